@@ -1,0 +1,1 @@
+"""Decides what leaves the window, and writes what stands in for it."""

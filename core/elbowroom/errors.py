@@ -1,0 +1,20 @@
+"""The errors that Elbowroom raises."""
+
+from collections.abc import Mapping
+
+
+class ElbowroomError(Exception):
+    """The base of Elbowroom's errors. The message names the cause and the fix."""
+
+
+class SettingsError(ElbowroomError, ValueError):
+    """A setting is unknown, malformed or at odds with another."""
+
+
+class ContextTooLargeError(ElbowroomError):
+    """No compaction can make the request fit. The conversation is left as it was."""
+
+    def __init__(self, message: str, breakdown: Mapping[str, int] | None = None) -> None:
+        super().__init__(message)
+        self.breakdown = dict(breakdown or {})
+        """Tokens by what takes them, in the smallest request that could be built."""

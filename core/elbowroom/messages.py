@@ -1,0 +1,115 @@
+"""A light, read-only form of a message, the same for every framework and provider.
+
+The core counts, plans and quotes from this form. It is lossy on purpose, so nothing is ever rebuilt from it:
+a message that is not changed goes to the model as it came.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Role = Literal["system", "user", "assistant"]
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Thinking:
+    text: str
+    """Empty where the provider redacted or encrypted it."""
+    hidden_size: int = 0
+    """The length of the redacted or encrypted form, in base64 characters."""
+
+
+@dataclass(frozen=True, slots=True)
+class Media:
+    kind: Literal["image", "document", "audio", "video"]
+    data: bytes | str | None = None
+    """Raw bytes or base64. None where the message holds only a URL or a file id."""
+    format: str = ""
+    """An extension or the subtype of a media type, such as png or pdf."""
+    name: str = ""
+    """A file name, URL or file id."""
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: object
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call_id: str
+    parts: tuple["Part", ...]
+    is_error: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderSummary:
+    """A provider's own compaction block. The provider reads nothing that comes before it."""
+
+    text: str
+    hidden_size: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Other:
+    """A block that Elbowroom does not know, such as a server tool's result."""
+
+    kind: str
+    text: str = ""
+    """What can be read in it, without base64 or signatures."""
+
+
+Part = Text | Thinking | Media | ToolCall | ToolResult | ProviderSummary | Other
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Role
+    """Tool results have the user's role, whatever the framework calls them."""
+    parts: tuple[Part, ...]
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    @property
+    def results(self) -> list[ToolResult]:
+        return [part for part in self.parts if isinstance(part, ToolResult)]
+
+    @property
+    def said(self) -> str:
+        """What the speaker wrote, as opposed to what tools returned."""
+        return "\n".join(part.text for part in self.parts if isinstance(part, Text))
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    schema: Mapping[str, object]
+
+
+def walk(parts: tuple[Part, ...]) -> Iterator[Part]:
+    """Every part, those inside tool results too."""
+    for part in parts:
+        yield part
+        if isinstance(part, ToolResult):
+            yield from walk(part.parts)
+
+
+def to_json(value: object) -> str:
+    """JSON as a model reads it: other scripts unescaped, and no failure on a value that JSON lacks."""
+    return json.dumps(value, ensure_ascii=False, default=_describe)
+
+
+def _describe(value: object) -> str:
+    return f"[{len(value)} bytes]" if isinstance(value, bytes | bytearray) else str(value)

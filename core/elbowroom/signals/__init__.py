@@ -1,0 +1,1 @@
+"""Tells people, models and tracing backends how full the window is."""
