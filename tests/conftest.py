@@ -11,3 +11,9 @@ os.environ.update(
 )
 for name in [name for name in os.environ if name.startswith("ELBOWROOM_")]:
     del os.environ[name]
+
+# tiktoken never downloads in a test. Tests that need its files skip without them.
+os.environ["ELBOWROOM_OFFLINE"] = "1"
+_VOCABULARIES = os.path.join(os.path.dirname(__file__), "..", "..", "shared", "tiktoken")
+if os.path.isdir(_VOCABULARIES):
+    os.environ["TIKTOKEN_CACHE_DIR"] = os.path.abspath(_VOCABULARIES)

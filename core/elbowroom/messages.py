@@ -35,6 +35,8 @@ class Media:
     name: str = ""
     """A file name, URL or file id."""
     detail: str = ""
+    text: str = ""
+    """The content of a plain-text document, where it can be had without decoding base64."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +98,10 @@ class Tool:
     name: str
     description: str
     schema: Mapping[str, object]
+    builtin: bool = False
+    """The provider supplies the definition, as for web search."""
+    deferred: bool = False
+    """The definition stays out of the prompt until a tool search finds it."""
 
 
 def walk(parts: tuple[Part, ...]) -> Iterator[Part]:
