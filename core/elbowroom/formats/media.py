@@ -15,7 +15,7 @@ _WRAPPERS = ("image", "document", "audio", "video", "file", "image_url", "video_
 
 def read_media(kind: Kind, block: Fields) -> Media:
     found = _flatten(block)
-    data = first(found, "bytes", "data", "base64", "file_data")
+    data: object = first(found, "bytes", "data", "base64", "file_data")
     link = string(found, "url", "image_url", "file_url", "uri", "file_uri", "file_id")
     media_type = string(found, "media_type", "mime_type", "mediaType", "format")
     if link.startswith("data:"):
