@@ -124,8 +124,10 @@ class Index:
             ranking = self._rank(self._db, parsed.terms) if self._db else self._rank_by_scan(parsed.terms)
             scores = ranking.scores
             named = Counter(serial for name in parsed.names for serial in self._scan(name, scores, limit))
-            # A text that holds the whole query holds its names too, which saves a scan.
-            verbatim = set(self._holding(needle, named)) if parsed.names else self._scan(needle, scores, limit)
+            if parsed.names and len(named) < _MAX_HOLDERS:
+                verbatim = set(self._holding(needle, named))  # Whatever holds the query holds its names.
+            else:
+                verbatim = self._scan(needle, scores, limit)
 
             def rough(serial: int) -> tuple[bool, int, float, int]:
                 literal = serial in verbatim and (serial in scores or not parsed.is_prose)

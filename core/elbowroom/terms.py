@@ -8,7 +8,8 @@ from dataclasses import dataclass
 EXCERPT_SIZE = 400
 _MAX_QUERY = 2_000
 _MAX_TERMS = 40
-_MAX_NAMES = 3
+_MAX_NAMES = 2
+"""Each costs a scan. The longest are looked for as typed, and the others by their words."""
 _MAX_OCCURRENCES = 50
 
 # Han and Hangul, where one character can be a word; then kana, Thai, Lao, Burmese and Khmer.
@@ -49,7 +50,7 @@ class Query:
         spaced = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in indexable(head))
         words = list(dict.fromkeys(fold(spaced).split()))
         terms = [word for word in words if word not in _STOP_WORDS] or words
-        return cls(literal, tuple(names)[:_MAX_NAMES], tuple(terms[:_MAX_TERMS]))
+        return cls(literal, tuple(sorted(names, key=len, reverse=True)[:_MAX_NAMES]), tuple(terms[:_MAX_TERMS]))
 
     @property
     def is_prose(self) -> bool:
