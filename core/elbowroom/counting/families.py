@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from elbowroom.counting.estimate import Estimate
-from elbowroom.counting.names import look_up
+from elbowroom.counting.names import O_SERIES, look_up
 from elbowroom.counting.rendering import CLAUDE, GENERIC, GPT, Style
 
 FITTED = Path(__file__).with_name("fitted.json")
@@ -22,6 +22,9 @@ class Overheads:
     message: int = 0
     tools: int = 0
     """The hidden preamble of a request that has any tool."""
+    chat_tools: int = 0
+    """What Chat Completions adds to that preamble, and Responses does not."""
+    tool_addition: int = 0
     tool: int = 0
     builtin_tool: int = 0
     deferred_tools: int = 0
@@ -59,9 +62,13 @@ _FAMILIES = {
     r"claude-(4-[89]|[5-9]|mythos)": Family("claude-5", "claude-4.7", CLAUDE, keeps_thinking=True),
     r"claude": Family("claude-4.6", "claude", CLAUDE, keeps_thinking=True),
     r"gpt-(5-[2-9]|[6-9])": Family("gpt-5.2", "o200k_base", GPT),
-    r"gpt-(5|oss)|(^|(?<=/)|(?<=openai-))o[134]|codex": Family("gpt-5", "o200k_base", GPT),
+    r"gpt-5|codex": Family("gpt-5", "o200k_base", GPT),
+    r"gpt-oss": Family("gpt-oss", "o200k_base", GPT),
+    O_SERIES: Family("o-series", "o200k_base", GPT),
     r"(chat)?gpt-4(o|-[15])": Family("gpt-4o", "o200k_base", GPT),
     r"gpt-(4|3-?5)": Family("gpt-4", "cl100k_base", GPT),
+    r"nova-2": Family("nova-2", "generic", GENERIC),
+    r"nova": Family("nova", "generic", GENERIC),
 }
 UNKNOWN = Family("generic", "generic", GENERIC, keeps_thinking=True)
 FAMILIES = {family.name: family for family in (*_FAMILIES.values(), UNKNOWN)}
@@ -78,7 +85,7 @@ def overheads_of(family: Family) -> Overheads:
 @cache
 def estimate_of(vocabulary: str) -> Estimate:
     # Today's open tokenizers are nearest to o200k_base.
-    tables = _fitted()["prices"]["o200k_base" if vocabulary == UNKNOWN.vocabulary else vocabulary]
+    tables = _fitted()["prices"]["o200k_base" if vocabulary == "generic" else vocabulary]
     return Estimate({name: bytes.fromhex(table) for name, table in tables.items()})
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from elbowroom.counting.names import look_up, on_bedrock, plain_name
+from elbowroom.counting.names import O_SERIES, look_up, on_bedrock, plain_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ _LIMITS = {
     r"gpt-4-32k": Limits(32_768),
     r"gpt-4": Limits(8_192),
     r"gpt-3-?5-turbo": Limits(16_385),
-    r"(^|(?<=/)|(?<=openai-))o[134]": replace(_GPT, window=200_000),
+    O_SERIES: replace(_GPT, window=200_000),
     r"gemini-.*(image|tts|live|audio)": Limits(),
     r"gemini-[2-4]": Limits(1_048_576, max_input=1_048_576, max_images=3_000),
     r"nova-(premier|2-lite|2-pro)": Limits(1_000_000),

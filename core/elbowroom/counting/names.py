@@ -6,6 +6,9 @@ from typing import TypeVar
 
 Row = TypeVar("Row")
 
+O_SERIES = r"(^|(?<=/)|(?<=openai-))o[134]"
+"""Too short a name to trust in the middle of an id."""
+
 _CLAUDE_VERSION_FIRST = re.compile(r"claude-(\d(?:-\d)?)-(opus|sonnet|haiku)")
 _CLAUDE_TIER_FIRST = re.compile(r"claude-([a-z]+)-(\d)(?:-(\d))?(?!\d)")
 _BEDROCK = re.compile(r"^arn:|^bedrock|(^|[./])(anthropic|amazon|meta|mistral|openai|cohere|deepseek|qwen)\.")

@@ -28,10 +28,15 @@ def count_request(counter: Counter, request: Request) -> int:
     tokens = counter.head(request.system, request.tools) + sum(map(counter.message, messages))
     if request.tools and request.forces_tool:
         tokens += counter.overheads.forced_tool
+    if request.tools and request.is_chat:
+        tokens += counter.overheads.chat_tools
+    tokens += request.tool_additions * counter.overheads.tool_addition
     if request.thinks:
         tokens += counter.overheads.thinking
     if request.output_schema:
-        tokens += counter.overheads.output_schema + counter.text(request.output_schema)
+        tokens += counter.overheads.output_schema + counter.text(
+            counter.family.style.output_schema(request.output_schema)
+        )
     return tokens
 
 

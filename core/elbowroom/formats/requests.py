@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from elbowroom.formats.blocks import read_content
 from elbowroom.formats.tools import read_tool
 from elbowroom.formats.turns import read_message
-from elbowroom.formats.values import Fields, fields, first, items, spelled, string
+from elbowroom.formats.values import Fields, fields, first, items, string
 from elbowroom.messages import Message, Other, Tool, walk
 
 _SCHEMA_PATH = ("format", "textFormat", "structure", "jsonSchema", "json_schema")
@@ -22,8 +22,11 @@ class Request:
     messages: tuple[Message, ...]
     forces_tool: bool
     thinks: bool
-    output_schema: str
-    """The JSON schema of a structured reply, if one is asked for."""
+    output_schema: object
+    """The JSON schema of a structured reply, or None."""
+    is_chat: bool
+    """The history came as `messages`, and not as the `input` of OpenAI's Responses."""
+    tool_additions: int
 
 
 def read_request(keywords: Fields) -> Request:
@@ -48,6 +51,8 @@ def read_request(keywords: Fields) -> Request:
         forces_tool=_forces_tool(first(options, "tool_choice", "toolChoice")),
         thinks=fields(options.get("thinking")).get("type") in ("enabled", "adaptive"),
         output_schema=_output_schema(options),
+        is_chat="messages" in keywords,
+        tool_additions=len(additions),
     )
 
 
@@ -84,14 +89,14 @@ def _forces_tool(choice: object) -> bool:
     return mode in ("any", "required", "tool", "function")
 
 
-def _output_schema(options: Fields) -> str:
+def _output_schema(options: Fields) -> object:
     for key in ("response_format", "output_format", "output_config", "outputConfig", "text", "text_format"):
         value = options.get(key)
         if isinstance(value, type) and hasattr(value, "model_json_schema"):
-            return spelled(value.model_json_schema())
+            return value.model_json_schema()
         found = fields(value)
         for step in _SCHEMA_PATH:
             found = fields(found.get(step)) or found
         if "schema" in found:
-            return spelled(found["schema"])
-    return ""
+            return found["schema"]
+    return None

@@ -1,6 +1,7 @@
 """Forgiving access to values whose shape nobody has checked."""
 
 import re
+import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -52,6 +53,8 @@ def spelled(value: object) -> str:
         return to_json(value)
     except (TypeError, ValueError):
         return repr(value)
+    except RecursionError:
+        return reprlib.repr(value)
 
 
 def readable(value: object) -> str:
