@@ -5,6 +5,8 @@ import gettext
 import gzip
 import json
 import random
+import re
+import string
 import sysconfig
 import uuid
 from collections import defaultdict
@@ -16,7 +18,7 @@ from elbowroom.formats import read_message
 from elbowroom.formats.requests import read_request
 
 # Languages that share a script share its prices, so the most written ones weigh most.
-COMMON_LANGUAGES = ["zh_CN", "ja", "ko", "ru", "hi", "ar", "es", "de", "fr", "pt_BR", "vi", "th", "he", "el", "bn"]
+SAMPLES = {"ru": 600} | dict.fromkeys("zh_CN zh_TW ja ko hi ar es de fr pt_BR vi th he el bn".split(), 300)  # noqa: SIM905
 
 
 def recorded_requests(data):
@@ -67,12 +69,10 @@ def texts(data, locales):
             )
         ],
     }
-    kinds.update(_generated(rng))
+    kinds.update(_generated(rng, re.findall(r"\b[a-z]+\b", " ".join(text for _, text in kinds["markdown"]))))
     for folder in sorted(locales.iterdir()):
-        common = folder.name in COMMON_LANGUAGES
-        kinds.setdefault(folder.name if common else "other languages", []).extend(
-            _translations(rng, folder, 300 if common else 15)
-        )
+        kind = folder.name if folder.name in SAMPLES else "other languages"
+        kinds.setdefault(kind, []).extend(_translations(rng, folder, SAMPLES.get(folder.name, 8)))
     return kinds
 
 
@@ -116,7 +116,9 @@ def _translations(rng, folder, count):
     return [(name, " ".join(rng.sample(catalogs[name], rng.randint(1, 12)))) for name in chosen]
 
 
-def _generated(rng):
+def _generated(rng, words):
+    """What tools return and prose never shows. Without it, the fit leans on the habits of usual text."""
+
     def many(make):
         return rng.choice(["\n", ", ", " ", ","]).join(make() for _ in range(rng.randint(2, 60)))
 
@@ -125,6 +127,12 @@ def _generated(rng):
         "hashes": lambda: many(lambda: rng.randbytes(rng.choice([4, 20, 32])).hex()),
         "uuids": lambda: many(lambda: str(uuid.UUID(bytes=rng.randbytes(16)))),
         "numbers": lambda: many(lambda: str(round(10 ** rng.uniform(0, 8), rng.choice([None, 2, 6])))),
+        "one word repeated": lambda: f"{rng.choice(words)} " * rng.randint(100, 600),
+        "one phrase repeated": lambda: f"{' '.join(rng.sample(words, 3))}{rng.choice(' ,.')} " * rng.randint(30, 200),
+        "letters": lambda: many(lambda: " ".join(rng.choices(string.ascii_letters, k=5))),
+        "blank runs": lambda: many(lambda: rng.choice(words) + rng.choice(" \n\t-=") * rng.randint(1, 60)),
+        "trees": lambda: many(lambda: "│   " * rng.randint(0, 3) + rng.choice(["├── ", "└── "]) + rng.choice(words)),
+        "binary": lambda: rng.randbytes(rng.randint(50, 500)).decode(errors="replace"),
         "emoji": lambda: many(lambda: chr(rng.choice([rng.randint(0x1F600, 0x1F64F), rng.randint(0x1F300, 0x1F5FF)]))),
     }
     return {kind: [(str(n), make()) for n in range(200)] for kind, make in makers.items()}

@@ -19,15 +19,14 @@ import tiktoken
 from scipy.optimize import lsq_linear, nnls
 
 from elbowroom.counting.counter import Counter
-from elbowroom.counting.estimate import BLOCK_UNIT, BLOCKS, UNIT, VIEWS, cells
+from elbowroom.counting.estimate import TABLES, UNIT, cells
 from elbowroom.counting.families import FAMILIES, FITTED, Family, Overheads, family_of
 from elbowroom.counting.images import grid_for
 from elbowroom.counting.requests import count_request
 from tests.benchmarks import counting_data
 
-TABLES = [*VIEWS, BLOCKS]
-UNITS = np.repeat([BLOCK_UNIT if name == BLOCKS else UNIT for name in TABLES], 256)
-IS_BLOCK = np.repeat([name == BLOCKS for name in TABLES], 256)
+TABLE_OF = np.repeat(TABLES, 256)
+IS_SCRIPT = np.isin(TABLE_OF, ["scripts", "blocks"])
 OVERHEADS = list(asdict(Overheads()))
 
 # Where recorded calls say little, a constant stays near its prior.
@@ -58,16 +57,19 @@ def usage(text):
 
 def fit_prices(used, tokens, encoding):
     """Non-negative least squares, so that adding text never lowers a count."""
-    prior = np.zeros(len(UNITS))
-    prior[:256] = 0.4
-    prior[IS_BLOCK] = [
-        len(encoding.encode_ordinary("".join(chr(block * 256 + low) for low in range(256)))) / 256
-        for block in range(256)
-    ]
+
+    def price(characters):
+        return len(encoding.encode_ordinary("".join(characters))) / 256
+
+    # An entry that no sample uses keeps its prior.
+    prior = np.where(TABLE_OF == "pairs", 0.4, 0)
+    prior[TABLE_OF == "repeats"] = [price(chr(byte) * 256) for byte in range(256)]
+    prior[TABLE_OF == "blocks"] = [price(chr(block * 256 + low) for low in range(256)) for block in range(256)]
     weights = (tokens + 20.0) ** -0.75
     rows = used * weights[:, None]
-    ridge = 0.01
-    root = np.linalg.cholesky(rows.T @ rows + ridge * np.eye(len(prior)))
+    # The price of a repeated byte is known. Bytes of other scripts are held back, or they learn the samples' words.
+    ridge = np.where(TABLE_OF == "repeats", 1e6, np.where(TABLE_OF == "scripts", 5, 0.01))
+    root = np.linalg.cholesky(rows.T @ rows + np.diag(ridge))
     target = np.linalg.solve(root, rows.T @ (tokens * weights) + ridge * prior)
     return quantized(nnls(root.T, target, maxiter=50_000)[0], used.sum(axis=0))
 
@@ -75,9 +77,10 @@ def fit_prices(used, tokens, encoding):
 def quantized(prices, frequency):
     """Rounds each price up or down to what a byte holds, so that the errors cancel on usual text."""
     result, debt = prices.copy(), 0.0
+    frequency = np.where(TABLE_OF == "repeats", 0, frequency)
     for entry in np.argsort(-frequency, kind="stable"):
-        exact = prices[entry] * UNITS[entry]
-        choices = np.minimum([round(exact), np.floor(exact), np.ceil(exact)], 255) / UNITS[entry]
+        exact = prices[entry] * UNIT
+        choices = np.minimum([round(exact), np.floor(exact), np.ceil(exact)], 255) / UNIT
         result[entry] = min(choices, key=lambda price: abs(debt + (price - prices[entry]) * frequency[entry]))
         debt += (result[entry] - prices[entry]) * frequency[entry]
     return result
@@ -101,7 +104,7 @@ def sample(source, group, model, true, count, prices):
     blank = Counter("", "", lambda text: 0, family, Overheads(), grid_for(model))
     fixed = count(replace(blank, text=lambda text: texts.append(text) or 0))
     times = {name: count(replace(blank, overheads=Overheads(**{name: 1}))) - fixed for name in OVERHEADS}
-    used = sum(map(usage, texts), 0 * UNITS)
+    used = sum(map(usage, texts), np.zeros(len(TABLE_OF)))
     if family.style.maker == "gpt":
         encoding = tiktoken.get_encoding(family.vocabulary)
         fixed = count(replace(blank, text=lambda text: len(encoding.encode_ordinary(text))))
@@ -153,13 +156,14 @@ def constants(prices):
 
     claude = frozenset(name for name, family in FAMILIES.items() if family.style.maker == "claude")
     newer = frozenset(name for name in claude if FAMILIES[name].vocabulary != "claude")
-    latin = prices["cl100k_base"] * ~IS_BLOCK
+    latin = prices["cl100k_base"] * ~IS_SCRIPT
     # The recorded calls hold no other script, so those keep the prices of cl100k_base.
-    yield Constant(1, 1e-6, claude, prices=prices["cl100k_base"] * IS_BLOCK)
-    for members, scale, spread in ((claude, 1.1, 0.1), (newer, 0.35, 0.02)):
-        yield Constant(scale, 0.2, members, prices=latin, lowest=0)
-        for byte_class in range(15):
-            entries = np.zeros(len(UNITS))
+    yield Constant(1, 1e-6, claude, prices=prices["cl100k_base"] * IS_SCRIPT)
+    # The scale is at least 1, so that text unlike any in the recorded calls never comes out cheaper than in cl100k.
+    for members, scale, least, spread in ((claude, 1.1, 1, 0.1), (newer, 0.35, 0, 0.02)):
+        yield Constant(scale, 0.2, members, prices=latin, lowest=least)
+        for byte_class in range(15):  # The last class is the other scripts.
+            entries = np.zeros(len(TABLE_OF))
             entries[byte_class:256:16] = 1
             yield Constant(0, spread, members, prices=entries, lowest=0)
 
@@ -248,8 +252,7 @@ def main():
         "overheads": {name: overheads(name, unknowns, values) for name in FAMILIES},
         "prices": {
             name: {
-                t: bytes(row).hex()
-                for t, row in zip(TABLES, (table * UNITS).astype("u1").reshape(-1, 256), strict=True)
+                t: bytes(row).hex() for t, row in zip(TABLES, (table * UNIT).astype("u1").reshape(-1, 256), strict=True)
             }
             for name, table in prices.items()
         },

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from tiktoken import Encoding
 
 # Encrypted text is base64 of about four bytes a token, in an envelope of keys and checksums.
-_HIDDEN_CHARACTERS_PER_TOKEN = 5.5
-_ENVELOPE_CHARACTERS = 800
+_HIDDEN_CHARACTERS_PER_TOKEN = 5
+_ENVELOPE_CHARACTERS = 1000
 
 
 @dataclass(frozen=True, slots=True)

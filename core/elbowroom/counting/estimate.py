@@ -2,21 +2,24 @@
 
 Each byte is priced by the kinds of bytes just before it, which is enough to tell a word from a hash, or indentation
 from a gap. A view of the text sorts bytes into a few classes, so that a short run of classes fits in one byte and
-a 256-entry table can price it. Every step is then a single pass in C. Other scripts are priced by Unicode block.
+a 256-entry table can price it. Every step is then a single pass in C. Other scripts also pay by Unicode block.
 """
 
-from collections.abc import Iterator, Mapping
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from string import ascii_lowercase, ascii_uppercase, digits
 
-SLICE = 20_000
+_SLICE = 20_000
 """Characters handled at once. This bounds memory, and tiktoken panics on much longer runs of spaces."""
 
-BLOCKS = "blocks"
 UNIT = 128
 """Prices are stored as bytes, in this fraction of a token."""
-BLOCK_UNIT = 64
 
+_LONG_RUN = bytes(32)
+_UNCHANGED = re.compile(_LONG_RUN + b"+")
+_ASCII = bytes(range(128))
 _NON_ASCII = bytes(range(128, 256)).decode("latin-1")
 
 
@@ -41,8 +44,8 @@ class View:
 
 VIEWS = {
     "pairs": View.of(
-        *("aeio", "uy", "tnsr", "lcdmhp", "fgbw", "vkxjqz"),
-        *(ascii_uppercase, digits, " \t", "\"'`", "_./", ",:;", "-=*#", "!$%&()+<>?@[\\]^{|}~", _NON_ASCII),
+        *("aeiou", "tnsr", "lcdmhp", "fgbwy", "vkxjqz", ascii_uppercase, digits),
+        *(" \t", "\r\n", "\"'`", "_./", ",:;", "-=*#", "!$%&()+<>?@[\\]^{|}~", _NON_ASCII),
         span=2,
     ),
     "triples": View.of(ascii_lowercase, ascii_uppercase, digits, " \t\r\n", _NON_ASCII, span=3),
@@ -50,18 +53,45 @@ VIEWS = {
 }
 
 
+TABLES = (*VIEWS, "repeats", "scripts", "blocks")
+
+
 def cells(text: str) -> Iterator[tuple[str, bytes]]:
     """Each table's name, with the entries of it that the text pays for."""
     data = text.encode(errors="replace")
+    if len(data) > len(_LONG_RUN):
+        data, repeats = _without_repeats(data)
+        yield "repeats", repeats
     for name, view in VIEWS.items():
         yield name, view.runs(data)
     if not text.isascii():
-        # The high byte of a UTF-16 unit names its block. Block 0 is mostly ASCII, and is left to the views.
-        yield BLOCKS, text.encode("utf-16-be", "surrogatepass")[::2].replace(b"\0", b"")
+        yield "scripts", data.translate(None, _ASCII)
+        # The high byte of a UTF-16 unit names its block. Block 0 is mostly ASCII, and is left to the other tables.
+        yield "blocks", text.encode("utf-16-be", "surrogatepass")[::2].replace(b"\0", b"")
 
 
-def slices(text: str) -> Iterator[str]:
-    return (text[start : start + SLICE] for start in range(0, len(text), SLICE))
+def _without_repeats(data: bytes) -> tuple[bytes, bytes]:
+    """Sets apart long runs of one byte, such as padding, which cost far less than their class suggests."""
+    number = int.from_bytes(data, "little")
+    changes = (number ^ number << 8).to_bytes(len(data) + 1, "little")
+    kept, repeats, end = [], [], 0
+    for run in _UNCHANGED.finditer(changes):
+        kept.append(data[end : run.start()])
+        repeats.append(data[run.start() : run.end()])
+        end = run.end()
+    return b"".join([*kept, data[end:]]), b"".join(repeats)
+
+
+def slices(text: str) -> Iterable[str]:
+    return [text] if len(text) <= _SLICE else (text[start : start + _SLICE] for start in range(0, len(text), _SLICE))
+
+
+def _total(values: bytes) -> int:
+    """Several times faster than `sum`: the low half of Adler-32 is the sum of the bytes, exactly so for 256 of them."""
+    total = 0
+    for start in range(0, len(values), 256):
+        total += zlib.adler32(values[start : start + 256], 0) & 0xFFFF
+    return total
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -69,8 +99,8 @@ class Estimate:
     prices: Mapping[str, bytes]
 
     def __call__(self, text: str) -> int:
-        tokens = 0.0
+        units = 0
         for piece in slices(text):
             for name, entries in cells(piece):
-                tokens += sum(entries.translate(self.prices[name])) / (BLOCK_UNIT if name == BLOCKS else UNIT)
-        return max(round(tokens), 1) if text else 0
+                units += _total(entries.translate(self.prices[name]))
+        return max(round(units / UNIT), 1) if text else 0

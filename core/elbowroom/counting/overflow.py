@@ -27,15 +27,25 @@ def _any(*wordings: str) -> re.Pattern[str]:
     return re.compile(pattern.replace("~", r"[^.\n]{0,60}?"))
 
 
-_THROTTLED = _any(
+_LOOK_ALIKE = _any(
     r"rate.?limit|throttl|quota|too many requests|resource.exhausted|please wait|\b(?:status|error code:) 429\b",
-    r"(?:tokens|requests|bytes) per (?:min|hour|day)|\btp[md]\b|(?:more|insufficient) credits",
+    r"(?:tokens|requests|bytes) per (?:min|hour|day)|\btp[md]\b|\b(?:daily|monthly)\b|(?:more|insufficient) credits",
+    # One value is too large, and a shorter history would not help.
+    r"string_above_max_length|(?:image|file) exceeds|number of output tokens for",
+    r"max_(?:completion_|output_)?tokens\W{0,3}\d* (?:is too large|cannot be greater)",
 )
+_BEYOND_DOUBT = _any(r"context_length_exceeded|prompt is too long|maximum context length")
 _IMAGES = _any(
-    r"too (?:many|much) (?:images|media|documents)|many-image|(?:number of|maximum) images~(?:exceed|allowed|limit)",
+    r"too (?:many|much) (?:images|media|documents)|(?:number of|maximum) images~(?:exceed|allowed|limit)",
     r"(?:at most|maximum of|up to|more than) # (?:image|pdf page)|exceed~(?:number of images|image count)",
 )
-_IMAGE_LIMIT = _any(r"images? > #", r"(?:at most|maximum of|up to|more than) # image", r"(?:allowed|max\w*)\D{0,30}#")
+_IMAGE_LIMIT = _any(
+    r"\+ \d+ (?:images )?> #",
+    r"(?:at most|maximum of|up to|more than) # image",
+    r"images[^.\n]{0,40}?[ .,(]+(?:max|maximum|limit)(?: allowed| is| of|[ :]){1,4}#",
+)
+# Anthropic allows only small images in a request that has more than this.
+_MANY_IMAGES = 20
 _TOKENS = _any(
     r"context.?(?:length|window|size|limit)?.?(?:exceeded|overflow)|exceed_context|too_many_prompt_tokens",
     r"(?:exceed|longer than|larger than|greater than|too (?:long|large) for|not fit)~"
@@ -45,6 +55,7 @@ _TOKENS = _any(
     r"\b(?:prompt|input|total|message) (?:tokens?|length)~(?:exceed|too (?:long|large))|exceeded model token limit",
     r"too many (?:input |prompt )?tokens|reduce the length of the (?:messages|prompt|input)|range of input length",
     r"tokens \+ .max_new_tokens. must be|number of tokens~exceed|tokens in request more than",
+    r"\b(?:prompt|input) exceeds~(?:length|tokens)|token limit exceeded|maximum allowed input length|configured context",
     # Old vLLM derives max_tokens from what the prompt leaves of the window.
     r"max_tokens must be at least 1, got -\d",
 )
@@ -53,14 +64,14 @@ _BYTES = _any(
     r"(?:request|payload|body)(?: size)? exceed~(?:size|bytes|limit)|too many total text bytes",
 )
 _BYTE_LIMIT = _any(r"limit\W{1,4}(?:of )?# bytes")
-_ONE_VALUE = _any(r"string_above_max_length|(?:image|file) exceeds|number of output tokens for|max_tokens is too large")
 
 _SUM = _any(r"# \+ # > #")
 _INPUT_LIMIT = _any(
     r"tokens > # max",
     r"configured limit of #",
     r"input token count~allowed \(?#",
-    r"max\w* (?:prompt|input) (?:length|tokens)(?: is| of|:)? \(?#",
+    r"prompt token count~limit of #",
+    r"max\w* (?:allowed )?(?:prompt|input) (?:length|tokens)(?: is| of|:)? \(?#",
     r"input length should be \[1, #",
 )
 _WINDOW = _any(
@@ -72,11 +83,16 @@ _WINDOW = _any(
 )
 _SIZE = _any(
     r"# (?:tokens )?(?:in the messages|in your prompt|from the input|of text input)(?!, \d+ (?:of|in the func))",
-    r"(?:too long:|resulted in|(?:request|prompt) (?:contains|has)|current length is|given:) #",
+    r"(?:too long:|resulted in|(?:request|prompt) (?:contains|has)|current length is|given:|token count of|requested:) #",
     r"(?:request|input|token count|prompt) \((?:length )?#",
     r"n_prompt_tokens\W{1,4}#",
 )
-_REPLY = _any(r"# (?:tokens )?(?:in|for) the (?:completion|output)", r"requested # output", r"# .max_new_tokens")
+_REPLY = _any(
+    r"# (?:tokens )?(?:in|for) the (?:completion|output)",
+    r"requested # output",
+    r"# .max_new_tokens",
+    r"\(# > \d+ - \d+\)",
+)
 
 _BINDING = _any(r"bound to a different conversation|prefix.mismatch|thinking~(?:prefix|preceding content)~changed")
 
@@ -87,16 +103,15 @@ _LONGEST_CHAIN = 10
 def read_overflow(error: BaseException | str) -> Overflow | None:
     """What a refusal says about the request's size, or None if it is about something else."""
     text = _describe(error)
-    if _THROTTLED.search(text):
+    if _LOOK_ALIKE.search(text) and not _BEYOND_DOUBT.search(text):
         return None
+    if "many-image" in text:
+        return Overflow("images", _MANY_IMAGES)
     if _IMAGES.search(text):
         return Overflow("images", _number(_IMAGE_LIMIT, text))
-    if _ONE_VALUE.search(text) and "context length" not in text:
-        return None
-    if found := _SUM.search(text):
+    if _TOKENS.search(text) and (found := _SUM.search(text)):
         size, reply, limit = map(_integer, found.groups())
-        if _TOKENS.search(text):
-            return Overflow("tokens", limit, size, reply)
+        return Overflow("tokens", limit, size, reply)
     cap = _number(_INPUT_LIMIT, text)
     window = cap or _number(_WINDOW, text)
     # Frameworks raise their overflow class for a 413 too, so bytes come first unless a token limit is named.
