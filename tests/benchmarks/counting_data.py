@@ -18,7 +18,7 @@ from elbowroom.formats import read_message
 from elbowroom.formats.requests import read_request
 
 # Languages that share a script share its prices, so the most written ones weigh most.
-SAMPLES = {"ru": 600} | dict.fromkeys("zh_CN zh_TW ja ko hi ar es de fr pt_BR vi th he el bn".split(), 300)  # noqa: SIM905
+SAMPLES = {"ru": 600, "hi": 900} | dict.fromkeys("zh_CN zh_TW ja ko ar es de fr pt_BR vi th he el bn".split(), 300)  # noqa: SIM905
 
 
 def recorded_requests(data):

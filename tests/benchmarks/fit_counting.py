@@ -11,7 +11,8 @@ import json
 import zlib
 from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,14 +20,14 @@ import tiktoken
 from scipy.optimize import lsq_linear, nnls
 
 from elbowroom.counting.counter import Counter
-from elbowroom.counting.estimate import TABLES, UNIT, cells
+from elbowroom.counting.estimate import EAST_ASIAN, TABLES, UNIT, cells, grade_table
 from elbowroom.counting.families import FAMILIES, FITTED, Family, Overheads, family_of
 from elbowroom.counting.images import grid_for
 from elbowroom.counting.requests import count_request
 from tests.benchmarks import counting_data
 
 TABLE_OF = np.repeat(TABLES, 256)
-IS_SCRIPT = np.isin(TABLE_OF, ["scripts", "blocks"])
+IS_SCRIPT = np.isin(TABLE_OF, ["scripts", "blocks", "grades"])
 OVERHEADS = list(asdict(Overheads()))
 
 # Where recorded calls say little, a constant stays near its prior.
@@ -49,9 +50,28 @@ OWN = {"claude": ["tools", "forced_tool", "thinking"], "gpt": ["tools", "chat_to
 KNOWN = {"claude": [], "gpt": ["request", "system", "message"], "generic": ["request", "system", "message"]}
 
 
+@cache
+def grades():
+    """The East Asian characters of o200k_base in 14 grades, by how much its longer tokens use them."""
+    encoding, scores = tiktoken.get_encoding("o200k_base"), defaultdict(float)
+    for token in encoding.token_byte_values():
+        characters = "".join(EAST_ASIAN.findall(token.decode(errors="ignore")))
+        for character in characters:
+            # A vocabulary is learnt in order of frequency, so an early token is a common one.
+            scores[character] += (len(characters) - 0.9) / encoding.encode_single_token(token)
+    ranked = sorted(scores, key=lambda character: (-scores[character], character))
+    bounds = [0, *np.geomspace(40, len(ranked), 14).round().astype(int)]
+    return ["".join(sorted(ranked[start:end])) for start, end in pairwise(bounds)]
+
+
+@cache
+def grade_of():
+    return grade_table(grades())
+
+
 def usage(text):
     """How often a text pays for each entry of the tables."""
-    found = dict(cells(text))
+    found = dict(cells(text, grade_of()))
     return np.concatenate([np.bincount(np.frombuffer(found.get(name, b""), "u1"), minlength=256) for name in TABLES])
 
 
@@ -249,6 +269,7 @@ def main():
             total = sum(v * c.prices for c, v in terms if c.prices is not None and family.name in c.families)
             prices[family.vocabulary] = quantized(total, frequency)
     fitted = {
+        "grades": grades(),
         "overheads": {name: overheads(name, unknowns, values) for name in FAMILIES},
         "prices": {
             name: {
@@ -257,7 +278,7 @@ def main():
             for name, table in prices.items()
         },
     }
-    FITTED.write_text(json.dumps(fitted, indent=2) + "\n")
+    FITTED.write_text(json.dumps(fitted, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

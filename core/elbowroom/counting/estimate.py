@@ -3,11 +3,12 @@
 Each byte is priced by the kinds of bytes just before it, which is enough to tell a word from a hash, or indentation
 from a gap. A view of the text sorts bytes into a few classes, so that a short run of classes fits in one byte and
 a 256-entry table can price it. Every step is then a single pass in C. Other scripts also pay by Unicode block.
+Chinese, Japanese and Korean have too many characters for that, so those are graded by how readily they join into words.
 """
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase, ascii_uppercase, digits
 
@@ -16,6 +17,8 @@ _SLICE = 20_000
 
 UNIT = 128
 """Prices are stored as bytes, in this fraction of a token."""
+
+EAST_ASIAN = re.compile("[\u3040-\ud7ff]+")
 
 _LONG_RUN = bytes(32)
 _UNCHANGED = re.compile(_LONG_RUN + b"+")
@@ -53,10 +56,21 @@ VIEWS = {
 }
 
 
-TABLES = (*VIEWS, "repeats", "scripts", "blocks")
+_GRADE_PAIRS = View.of(*map(chr, range(1, 16)), span=2)
+TABLES = (*VIEWS, "repeats", "scripts", "blocks", "grades")
 
 
-def cells(text: str) -> Iterator[tuple[str, bytes]]:
+def grade_table(grades: Sequence[str]) -> bytes:
+    """By code point: 0 for a space, 1 for a rare character, and from 2 up for the characters of each grade."""
+    table = bytearray(b"\1" * 0x10000)
+    table[ord(" ")] = 0
+    for grade, characters in enumerate(grades, 2):
+        for character in characters:
+            table[ord(character)] = grade
+    return bytes(table)
+
+
+def cells(text: str, grades: bytes) -> Iterator[tuple[str, bytes]]:
     """Each table's name, with the entries of it that the text pays for."""
     data = text.encode(errors="replace")
     if len(data) > len(_LONG_RUN):
@@ -68,6 +82,7 @@ def cells(text: str) -> Iterator[tuple[str, bytes]]:
         yield "scripts", data.translate(None, _ASCII)
         # The high byte of a UTF-16 unit names its block. Block 0 is mostly ASCII, and is left to the other tables.
         yield "blocks", text.encode("utf-16-be", "surrogatepass")[::2].replace(b"\0", b"")
+        yield "grades", _GRADE_PAIRS.runs(" ".join(EAST_ASIAN.findall(text)).translate(grades).encode())
 
 
 def _without_repeats(data: bytes) -> tuple[bytes, bytes]:
@@ -97,10 +112,11 @@ def _total(values: bytes) -> int:
 @dataclass(frozen=True, slots=True, eq=False)
 class Estimate:
     prices: Mapping[str, bytes]
+    grades: bytes
 
     def __call__(self, text: str) -> int:
         units = 0
         for piece in slices(text):
-            for name, entries in cells(piece):
+            for name, entries in cells(piece, self.grades):
                 units += _total(entries.translate(self.prices[name]))
         return max(round(units / UNIT), 1) if text else 0

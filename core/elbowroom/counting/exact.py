@@ -59,6 +59,9 @@ def sync_client(async_client: Any) -> "Anthropic | None":
             return async_client
         if not isinstance(async_client, anthropic.AsyncAnthropic):
             raise TypeError(f"{type(async_client).__name__} is not a client of Anthropic's own API")
+        if not (async_client.api_key or async_client.auth_token):
+            # The twin would fall back on the environment's key, which may be another account's.
+            raise TypeError("the client has no key or token to share")
         return anthropic.Anthropic(
             api_key=async_client.api_key,
             auth_token=async_client.auth_token,

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from elbowroom.counting.estimate import Estimate
+from elbowroom.counting.estimate import Estimate, grade_table
 from elbowroom.counting.names import O_SERIES, look_up
 from elbowroom.counting.rendering import CLAUDE, GENERIC, GPT, Style
 
@@ -86,7 +86,7 @@ def overheads_of(family: Family) -> Overheads:
 def estimate_of(vocabulary: str) -> Estimate:
     # Today's open tokenizers are nearest to o200k_base.
     tables = _fitted()["prices"]["o200k_base" if vocabulary == "generic" else vocabulary]
-    return Estimate({name: bytes.fromhex(table) for name, table in tables.items()})
+    return Estimate({name: bytes.fromhex(table) for name, table in tables.items()}, grade_table(_fitted()["grades"]))
 
 
 @cache

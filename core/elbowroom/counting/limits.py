@@ -1,4 +1,4 @@
-"""What a model takes in one request, by its provider's documentation."""
+"""What a model takes in one request."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache

@@ -16,7 +16,9 @@ _BEDROCK = re.compile(r"^arn:|^bedrock|(^|[./])(anthropic|amazon|meta|mistral|op
 
 def plain_name(model: str | None) -> str:
     """An id in the one spelling that the tables use: `claude-4-5-sonnet`, `gpt-4-1-mini`, `llama3-1-8b`."""
-    name = re.sub(r"[.:@_ ]", "-", (model or "").lower())
+    if not model or "application-inference-profile/" in model:
+        return ""
+    name = re.sub(r"[.:@_ ]", "-", model.lower())
     if found := _CLAUDE_VERSION_FIRST.search(name):
         version, tier = found.groups()
         return f"claude-{version if '-' in version else version + '-0'}-{tier}"

@@ -55,7 +55,8 @@ _TOKENS = _any(
     r"\b(?:prompt|input|total|message) (?:tokens?|length)~(?:exceed|too (?:long|large))|exceeded model token limit",
     r"too many (?:input |prompt )?tokens|reduce the length of the (?:messages|prompt|input)|range of input length",
     r"tokens \+ .max_new_tokens. must be|number of tokens~exceed|tokens in request more than",
-    r"\b(?:prompt|input) exceeds~(?:length|tokens)|token limit exceeded|maximum allowed input length|configured context",
+    r"\b(?:prompt|input) exceeds~(?:length|tokens)|token limit exceeded",
+    r"maximum allowed input length|configured context size",
     # Old vLLM derives max_tokens from what the prompt leaves of the window.
     r"max_tokens must be at least 1, got -\d",
 )
@@ -83,7 +84,8 @@ _WINDOW = _any(
 )
 _SIZE = _any(
     r"# (?:tokens )?(?:in the messages|in your prompt|from the input|of text input)(?!, \d+ (?:of|in the func))",
-    r"(?:too long:|resulted in|(?:request|prompt) (?:contains|has)|current length is|given:|token count of|requested:) #",
+    r"(?:too long:|resulted in|(?:request|prompt) (?:contains|has)|current length is|token count of) #",
+    r"(?:given|requested): #",
     r"(?:request|input|token count|prompt) \((?:length )?#",
     r"n_prompt_tokens\W{1,4}#",
 )

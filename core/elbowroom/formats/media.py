@@ -15,30 +15,32 @@ _WRAPPERS = ("image", "document", "audio", "video", "file", "image_url", "video_
 
 def read_media(kind: Kind, block: Fields) -> Media:
     found = _flatten(block)
-    data: object = first(found, "bytes", "data", "base64", "file_data")
+    data = _data(first(found, "bytes", "data", "base64", "file_data"))
     link = string(found, "url", "image_url", "file_url", "uri", "file_uri", "file_id")
     media_type = string(found, "media_type", "mime_type", "mediaType", "format")
+    text = readable(found.get("content")) or string(found, "text")
+
     if link.startswith("data:"):
         data, link = link, ""
+    if isinstance(data, str) and "text" in (found.get("type"), found.get("source_type")):
+        text, data = data, None
     if isinstance(data, str) and data.startswith("data:"):
-        header, _, data = data.partition(",")
-        media_type = header.removeprefix("data:").partition(";")[0]
+        header, _, payload = data.partition(",")
+        media_type, data = header.removeprefix("data:").partition(";")[0], payload
 
     name = string(found, "name", "filename", "title") or link
     family, _, format = media_type.lower().rpartition("/")
     if not format and "." in name[-6:]:
         format = name.rpartition(".")[2].lower()
-
-    text = readable(found.get("content")) or string(found, "text")
-    if isinstance(data, bytearray | memoryview):
-        data = bytes(data)
-    if isinstance(data, str) and "text" in (found.get("type"), found.get("source_type")):
-        data, text = None, data
-    elif isinstance(data, bytes) and format in TEXT_FORMATS:
+    if isinstance(data, bytes) and format in TEXT_FORMATS:
         text = data.decode(errors="replace")
-    if not isinstance(data, bytes | str):
-        data = None
     return Media(_KINDS.get(family, kind), data, format, name, string(found, "detail"), text)
+
+
+def _data(value: object) -> bytes | str | None:
+    if isinstance(value, bytearray | memoryview):
+        return bytes(value)
+    return value if isinstance(value, bytes | str) else None
 
 
 def _flatten(block: Fields) -> Fields:
