@@ -1,4 +1,4 @@
-"""Measures the meter on long runs that recorded their usage, and the speed of the estimate.
+"""Measures counts on recorded requests, the meter on long runs, and the estimate on prose and for speed.
 
 python -m tests.benchmarks.counting DATA
 """
@@ -48,17 +48,26 @@ def replay(run):
             early = early or (meter if reported > LARGE else None)
 
 
+def summary(errors):
+    return f"{len(errors)} | {statistics.median(errors):.2f} | {sorted(errors)[int(0.95 * len(errors))]:.2f}"
+
+
+def report_requests(data):
+    print("| requests | rows | median error % | p95 error % |\n| --- | --: | --: | --: |")
+    for group, errors in counting_data.request_errors(data).items():
+        print(f"| {group} | {summary(errors)} |")
+
+
 def report_runs(runs):
     errors = defaultdict(lambda: defaultdict(list))
     for run in filter(counting_data.calls, runs):
         for measure, error in replay(run):
             for name in (run["id"], "all"):
                 errors[measure][name].append(100 * abs(error))
-    print("| measure | run | calls | median error % | p95 error % |\n| --- | --- | --: | --: | --: |")
+    print("\n| measure | run | calls | median error % | p95 error % |\n| --- | --- | --: | --: | --: |")
     for measure, by_run in errors.items():
         for name, values in sorted(by_run.items()):
-            p95 = sorted(values)[int(0.95 * len(values))]
-            print(f"| {measure} | {name} | {len(values)} | {statistics.median(values):.2f} | {p95:.2f} |")
+            print(f"| {measure} | {name} | {summary(values)} |")
 
 
 def report_prose(files):
@@ -83,10 +92,11 @@ def report_speed(runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with runs/")
+    parser.add_argument("data", type=Path, help="the folder with requests.jsonl.gz and runs/")
     parser.add_argument("prose", type=Path, nargs="*", help="more text or HTML files to compare with o200k_base")
     arguments = parser.parse_args()
     runs = counting_data.runs(arguments.data)
+    report_requests(arguments.data)
     report_runs(runs)
     report_prose(arguments.prose)
     report_speed(runs)

@@ -13,7 +13,9 @@ from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 
+from elbowroom.counting import counter_for
 from elbowroom.counting.families import family_of
+from elbowroom.counting.requests import count_request
 from elbowroom.formats import read_message
 from elbowroom.formats.requests import read_request
 
@@ -25,6 +27,20 @@ def recorded_requests(data):
     with gzip.open(data / "requests.jsonl.gz") as lines:
         rows = [row for row in map(json.loads, lines) if not row["padded"]]
     return [{**row, "request": read_request({**row["request"], "model": row["model"]})} for row in rows]
+
+
+def request_errors(data):
+    """The absolute error in percent of each recorded request of 100 tokens and more, by group."""
+    errors = defaultdict(list)
+    for row in recorded_requests(data):
+        if row["input_tokens"] >= 100:
+            counted = count_request(counter_for(row["model"]), row["request"])
+            errors[group(row)].append(100 * abs(counted / row["input_tokens"] - 1))
+    return dict(sorted(errors.items()))
+
+
+def group(row):
+    return next((tag for tag in ("image", "document") if tag in row["tags"]), family_of(row["model"]).style.maker)
 
 
 def runs(data):

@@ -136,10 +136,8 @@ def sample(source, group, model, true, count, prices):
 def samples(data, prices):
     for row in counting_data.recorded_requests(data):
         request = row["request"]
-        media = sorted({"image", "document"} & set(row["tags"]))
-        group = media[-1] if media else family_of(request.model).style.maker
         count = partial(count_request, request=request)
-        yield sample(row["source"], group, request.model, row["input_tokens"], count, prices)
+        yield sample(row["source"], counting_data.group(row), request.model, row["input_tokens"], count, prices)
     for run in counting_data.runs(data):
         for added, growth in counting_data.additions(run):
             count = partial(count_messages, messages=added)

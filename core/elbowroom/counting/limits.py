@@ -23,7 +23,7 @@ class Limits:
 _MB = 1_000_000
 _CLAUDE = Limits(200_000, max_images=100, max_bytes=32 * _MB)
 _CLAUDE_1M = replace(_CLAUDE, window=1_000_000, max_images=600)
-_GPT = Limits(128_000, max_images=500, max_bytes=50 * _MB)
+_GPT = Limits(128_000, max_images=1_500, max_bytes=512 * _MB)
 _GPT_400K = replace(_GPT, window=400_000, max_input=272_000)
 _BEDROCK_BYTES = 20 * _MB
 _BEDROCK_IMAGES = 100

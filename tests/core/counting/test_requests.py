@@ -1,13 +1,11 @@
 import statistics
-from collections import defaultdict
 
 import pytest
 from pydantic import BaseModel
 
 from elbowroom.counting import count_tokens, counter_for
-from elbowroom.counting.requests import count_request
 from elbowroom.formats import read_message, read_tool
-from tests.benchmarks.counting_data import recorded_requests
+from tests.benchmarks.counting_data import request_errors
 
 CLAUDE = "claude-sonnet-4-5"
 ASK = {"role": "user", "content": "What is the weather in Paris?"}
@@ -95,13 +93,7 @@ def test_bad_input(keywords, complaint):
 
 @pytest.mark.usefixtures("o200k")
 def test_recorded_requests(data):
-    errors = defaultdict(list)
-    for row in recorded_requests(data):
-        counter = counter_for(row["model"])
-        if row["input_tokens"] >= 100 and "document" not in row["tags"]:
-            group = "image" if "image" in row["tags"] else counter.family.style.maker
-            errors[group].append(abs(count_request(counter, row["request"]) / row["input_tokens"] - 1))
-
-    assert max(statistics.median(errors[group]) for group in ("claude", "gpt", "image")) < 0.02
-    assert statistics.quantiles(errors["claude"], n=20)[-1] < 0.10
-    assert statistics.quantiles(errors["gpt"], n=20)[-1] < 0.15
+    errors = request_errors(data)
+    assert max(statistics.median(errors[group]) for group in ("claude", "gpt", "image")) < 2
+    assert statistics.quantiles(errors["claude"], n=20)[-1] < 10
+    assert statistics.quantiles(errors["gpt"], n=20)[-1] < 15
