@@ -18,3 +18,16 @@ class ContextTooLargeError(ElbowroomError):
         super().__init__(message)
         self.breakdown = dict(breakdown or {})
         """Tokens by what takes them, in the smallest request that could be built."""
+
+
+def storage_error(cause: Exception) -> ElbowroomError:
+    if isinstance(cause, ElbowroomError):
+        return ElbowroomError(str(cause))
+    return ElbowroomError(
+        f"The conversation's storage failed with {type(cause).__name__}: {cause}. "
+        "Nothing was changed. Mend the storage and try again."
+    )
+
+
+def watching_error(action: str, reason: str) -> ElbowroomError:
+    return ElbowroomError(f"Elbowroom cannot {action} here, where it only watches: {reason}")

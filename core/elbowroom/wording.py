@@ -1,5 +1,7 @@
 """Numbers as people read them, spelt the same wherever Elbowroom shows them."""
 
+import time
+
 _TOKEN_UNITS = ((1_000, "K"), (1_000_000, "M"), (1_000_000_000, "B"))
 
 
@@ -36,3 +38,12 @@ def age(seconds: float) -> str:
     if whole < 2 * 86_400:
         return f"{whole // 3_600} h"
     return f"{whole // 86_400} days"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def moment(seconds: float) -> str:
+    """A time since the epoch, such as `2026-03-01 14:05 UTC`."""
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))

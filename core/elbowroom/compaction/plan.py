@@ -1,0 +1,282 @@
+"""Plans a compaction. It is a pure function of the messages, the state and the settings, and calls no model.
+
+Room is given out in this order:
+
+1. What cannot go: the system prompt and tools, pins, notes, and the newest user message.
+2. Tool results that the model has yet to read. They, and that message, are cut only if they cannot fit at all.
+3. The digest, which shares what is left under `compact_to` with
+4. the recent messages. Their bulky pieces become stubs, oldest first, and only then are fewer kept.
+
+All sizes here are in the estimator's tokens. The goals are converted once, by the calibration.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from elbowroom import tools, view, wording
+from elbowroom.compaction import cuts
+from elbowroom.compaction.digest import Composer, Shares, summary_wrapping
+from elbowroom.compaction.stubs import Stubs
+from elbowroom.frame import Frame
+from elbowroom.history import Entry, byte_count, image_count
+from elbowroom.reports import CompactionReport
+from elbowroom.state import Cut, Memory, Record, Summary
+
+RECENT = 30
+
+_ANCHORS = 4
+_UNREAD_MARGIN = 1.15
+"""Text that the provider has never counted may be this much larger than it seems."""
+_WORTH_A_CUT = 0.2
+_WORKING_SPACE = 0.3
+"""These two are shares of `compact_to`."""
+_RECENT_SHARE = 0.3
+_BULKY_IF_OLDER = 200
+_BULKY_IF_NEWER = 0.025
+_BYTES_A_TOKEN = 5
+
+
+@dataclass(frozen=True)
+class Plan:
+    record: Record
+    kept: list[Entry]
+    leaving: list[Entry]
+    summary_tokens: int
+    """Room that is set aside for a new summary. Zero if none is due."""
+    composer: Composer
+    before: Memory
+
+    def memory(self, summary: Summary | None = None) -> Memory:
+        record = replace(self.record, summary=summary)
+        digest = self.composer.compose(self.before.digest, self.before.cut, record)
+        return replace(self.before, records=(*self.before.records, record), digest=digest)
+
+
+def plan(frame: Frame[Any], report: CompactionReport, keep: int | None) -> Plan:
+    """`report` gives the id, time, trigger and method. `keep` is a number of messages that the user asked for."""
+    return _Planner(frame, report, keep).plan()
+
+
+class _Planner:
+    def __init__(self, frame: Frame[Any], report: CompactionReport, keep: int | None) -> None:
+        self.frame, self.report, self.keep = frame, report, keep
+        self.entries = entries = frame.kept
+        self.units = cuts.exchanges(entries)
+        self.composer = Composer(frame.entries, frame.places, frame.reader)
+        self.stubs = Stubs(entries, frame.memory.cut.stubs if frame.memory.cut else {}, frame.reader)
+        self.remarks: list[str] = []
+        self._set_goals()
+
+        pins = {*frame.memory.pins, *(entry.id for entry in entries if entry.is_pinned)}
+        self.pinned = set(cuts.with_pairs(entries, pins))
+        for place in self.pinned:
+            self.stubs.shares.pop(entries[place].id, None)
+        prompt = cuts.newest_prompt(entries)
+        self.prompt = next((unit for unit in self.units if prompt is not None and prompt in unit), range(0))
+        self.fixed = self.pinned | set(self.prompt) | set(cuts.instructions(entries, self.window // 10))
+        self.unread = {place for place in self.units[-1] if entries[place].results} - self.fixed
+        self.least_digest = self.composer.least(frame.memory.notes, self.window)
+
+    def _set_goals(self) -> None:
+        frame, window = self.frame, self.frame.window
+        # The first compaction may bring the recall tool with it.
+        own = tools.possible(frame.settings) if frame.scene.can_add_tools else ()
+        head = frame.reader.head(frame.scene.system, frame.scene.tools + own).tokens
+
+        def estimate(tokens: float) -> int:
+            return frame.scale.estimate(int(tokens)) - head
+
+        self.window = max(1, estimate(window.size) - estimate(0))
+        # The count after a compaction is a fresh estimate, so each goal is met with a little to spare.
+        self.room = estimate(window.room * (0.96 if frame.calibration else 0.92))
+        if window.max_bytes:
+            self.room = min(self.room, window.max_bytes // _BYTES_A_TOKEN - head)
+        self.trigger = min(self.room, estimate(window.size * frame.settings.auto_compact_threshold))
+        # Where the reply's room brings compaction on early, it goes deeper in proportion.
+        share = frame.settings.target / frame.settings.auto_compact_threshold
+        self.target = (
+            int(0.97 * min(estimate(frame.settings.target * window.size) + head, share * (self.room + head))) - head
+        )
+        self.depth = frame.settings.target * self.window
+
+    def plan(self) -> Plan:
+        self._shed_media()
+        self._fit_newest()
+        space, start = self._space(), self._start_of(RECENT if self.keep is None else self.keep)
+        wanted = self.least_digest + Shares.of(self.window).total
+        if self.keep is not None and (whole := self._whole(start, space, wanted)):
+            return whole
+
+        # The digest is first given all that it may want. What it turns out not to need goes to the recent messages.
+        allowance = max(space - wanted, int(_RECENT_SHARE * (space - self.least_digest)))
+        draft = self._squeezed(start, allowance, space, wanted)
+        if len(draft.kept) < len(self.entries) - start or draft.record.cut.stubs:
+            needed = self._digest_size(draft)
+            if needed < 0.9 * draft.record.budget:
+                draft = self._squeezed(start, space - needed, space, wanted)
+        return draft
+
+    def _space(self) -> int:
+        """For the digest and the recent messages, besides what is fixed and what is unread."""
+        fixed, unread = self.stubs.tokens(self.fixed), self.stubs.tokens(self.unread)
+        # Where what cannot go leaves next to nothing under the target, the agent still needs something to work from.
+        space = max(self.target - fixed, min(int(_WORKING_SPACE * self.depth), (self.room - fixed) // 2))
+        if unread * 2 <= space:
+            return space - unread
+        # A large result is here for one call. It should not push out for good what the agent was working with.
+        return min(space * 3 // 4, self.room - fixed - int(unread * _UNREAD_MARGIN))
+
+    def _start_of(self, count: int) -> int:
+        """Where the newest `count` messages begin, moved back to the start of an exchange."""
+        start = max(unit.start for unit in self.units if unit.start <= max(0, len(self.entries) - max(count, 1)))
+        return max(start, self._earliest())
+
+    def _earliest(self) -> int:
+        """Held messages are not next to the recent ones. And a provider reads nothing ahead of its own summary."""
+        entries, cut = self.entries, self.frame.memory.cut
+        barriers = [0]
+        for unit in self.units[:-1]:
+            last, following = entries[unit.stop - 1], entries[unit.stop]
+            is_apart = last.index != (following.index or 0) - 1 or (cut is not None and last.id in cut.held)
+            if is_apart or any(entries[place].restarts for place in unit):
+                barriers.append(unit.stop)
+        return barriers[-1]
+
+    def _whole(self, start: int, space: int, wanted: int) -> Plan | None:
+        staying = self._flexible(start)
+        recent = self.stubs.tokens(staying)
+        spare = self.trigger - self.stubs.tokens(self.fixed | self.unread) - recent
+        if spare > self.least_digest:
+            budget = max(space - recent, (spare + self.least_digest) // 2)
+            return self._finish(start, self.stubs, min(wanted, budget))
+        asked = wording.plural(self.keep or 0, "message")
+        self.remarks.append(
+            f"The last {asked} could not all be kept whole: usage would have stayed above the threshold."
+        )
+        return None
+
+    def _squeezed(self, start: int, allowance: int, space: int, wanted: int) -> Plan:
+        if self.report.trigger != "manual" and self.keep is None:
+            # A sliver is not worth a summary. Without this, every bulky result would bring one.
+            earliest = self._earliest()
+            sliver = [place for place in range(earliest, start) if place not in self.fixed]
+            if self.stubs.tokens(sliver) < _WORTH_A_CUT * self.depth and self._fit(earliest, allowance)[0] == earliest:
+                start = earliest
+        start, stubs = self._fit(start, allowance)
+        return self._finish(start, stubs, min(wanted, space - stubs.tokens(self._flexible(start))))
+
+    def _fit(self, start: int, allowance: int) -> tuple[int, Stubs]:
+        """The earliest start from which the recent messages fit, with as few stubs as that takes."""
+        lean = self.stubs.copy()
+        bulky = {place: lean.bulky(place, self._bulky_from(place)) for place in self._flexible(start)}
+        for pieces in bulky.values():
+            for piece in pieces:
+                lean.stub(piece)
+        sizes = {place: lean.tokens([place]) for place in bulky}
+        total = sum(size for place, size in sizes.items() if place >= start)
+        for unit in self.units[:-1]:
+            if unit.start >= start:
+                if total <= allowance and total + lean.tokens(self._opening(start)) <= allowance:
+                    break
+                total -= sum(sizes.get(place, 0) for place in unit)
+                start = unit.stop
+
+        stubs, staying = self.stubs.copy(), self._flexible(start)
+        excess = stubs.tokens(staying) - allowance
+        # The second round is for a last exchange that is too large even alone.
+        for least in (None, _BULKY_IF_OLDER):
+            for place in staying:
+                for piece in stubs.bulky(place, least or self._bulky_from(place)) if excess > 0 else ():
+                    before = stubs.tokens([place])
+                    stubs.stub(piece)
+                    excess -= before - stubs.tokens([place])
+        return start, stubs
+
+    def _bulky_from(self, place: int) -> int:
+        """The agent is likely still working from its last few steps, so only what is very large goes from those."""
+        is_newer = sum(unit.start > place for unit in self.units[-RECENT // 3 :]) < RECENT // 3
+        return max(_BULKY_IF_OLDER, int(_BULKY_IF_NEWER * self.window)) if is_newer else _BULKY_IF_OLDER
+
+    def _opening(self, start: int) -> list[int]:
+        if self.frame.window.binds_thinking:
+            return []  # Its thinking goes anyway.
+        return [place for place in cuts.opening_step(self.entries, self.units, start, self.fixed) if place < start]
+
+    def _staying(self, start: int) -> list[int]:
+        return sorted({*self.fixed, *self._opening(start), *range(start, len(self.entries))})
+
+    def _flexible(self, start: int) -> list[int]:
+        return [place for place in self._staying(start) if place not in self.fixed and place not in self.unread]
+
+    def _fit_newest(self) -> None:
+        """Cut unread results and the user's message where they cannot fit, largest first, so that most stay whole."""
+        if self.frame.window.is_guess:
+            return
+        start, count = self.units[-1].start, self.frame.reader.counter.part
+        lean = self._fit(start, 0)[1]
+        newest = set(self.units[-1]) if self.units[-1] == self.prompt else self.unread
+        others = lean.tokens(set(self._staying(start)) - newest) + self.least_digest
+        excess = lean.tokens(newest) - int((self.room - others) / _UNREAD_MARGIN)
+        if excess <= 0:
+            return
+        places = {*self.units[-1], *self.prompt} - self.pinned
+        pieces = sorted(self.stubs.pieces(sorted(places)), key=lambda piece: -lean.size(piece, count))
+        most = (self.target - self.stubs.tokens(self.pinned)) // 2
+        # The user's message goes last, unless it is itself what takes the room.
+        pieces.sort(key=lambda piece: piece[0] in self.prompt and lean.size(piece, count) < self.room // 2)
+        self.stubs = lean
+        self.stubs.shed(pieces, excess, count, max(most, (self.room - others) // 4))
+        self.remarks.append("The newest messages could not fit whole, and were shortened. Recall has them in full.")
+
+    def _shed_media(self) -> None:
+        """Go well under a limit on images or bytes, so that the next screenshot does not bring another compaction."""
+        window, staying = self.frame.window, self._staying(self._start_of(max(self.keep or 0, RECENT)))
+        newest = (self.unread | set(self.prompt)) - self.pinned
+        older = [place for place in staying if place not in newest and place not in self.pinned]
+        for limit, measure in ((window.max_images, image_count), (window.max_bytes, byte_count)):
+            if not limit:
+                continue
+            allowed = limit if measure is image_count else int(0.9 * limit) - self.frame.head.size
+            for places, goal in ((older, allowed // 2), (sorted(newest), allowed)):
+                total = sum(measure(part) for place in staying for part in self.stubs.shown(place).message.parts)
+                self.stubs.shed(self._heavy(places), total - goal, measure)
+
+    def _heavy(self, places: Iterable[int]) -> list[tuple[int, str]]:
+        return [piece for place in places for piece in self.stubs.bulky(place, 0)]
+
+    def _finish(self, start: int, stubs: Stubs, budget: int) -> Plan:
+        entries, frame, staying = self.entries, self.frame, self._staying(start)
+        stays = set(staying)
+        leaving = [entry for place, entry in enumerate(entries) if place not in stays]
+        cut = Cut(
+            tail=tuple(entry.id for entry in entries[start : start + _ANCHORS]),
+            last=entries[-1].id,
+            held=tuple(entries[place].id for place in staying if place < start),
+            stubs=stubs.of(staying),
+        )
+        report = replace(self.report, messages_after=len(staying), stubbed=len(cut.stubs), remarks=tuple(self.remarks))
+        has_recall = frame.offers(tools.RECALL) or (
+            frame.scene.can_add_tools and tools.RECALL in tools.possible(frame.settings)
+        )
+        record = Record(report, cut, self.window, budget, frame.memory.notes, offers_recall=has_recall)
+        summary = self._summary_tokens(leaving, budget)
+        return Plan(record, [entries[place] for place in staying], leaving, summary, self.composer, frame.memory)
+
+    def _summary_tokens(self, leaving: list[Entry], budget: int) -> int:
+        if self.report.method == "rolling" or not leaving:
+            return 0
+        reader, earlier = self.frame.reader, self.frame.memory.digest.summaries
+        covered = sum(entry.tokens for entry in leaving) // 3
+        if self.report.method == "summarize":
+            covered += sum(reader.counter.text(summary.text) for summary in earlier)
+            most = min(Shares.of(self.window).summaries, 4_000)
+        else:
+            most = min(Shares.of(self.window).summaries // 2, 2_000)
+        room = (budget - self.least_digest) // 2 - summary_wrapping(reader)
+        return max(0, min(max(min(covered, most), 80), room))
+
+    def _digest_size(self, draft: Plan) -> int:
+        size = view.spoken(self.frame.reader, "", "user", draft.memory().digest.text).tokens
+        summary = draft.summary_tokens and draft.summary_tokens + summary_wrapping(self.frame.reader)
+        return max(size, self.least_digest) + summary

@@ -1,0 +1,179 @@
+"""The one measurement. A frame is a conversation at one moment, with the request that it would send, and its size."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Generic
+
+from elbowroom import tools, view
+from elbowroom.counting import limits_for
+from elbowroom.history import Entry, Head, N, Reader
+from elbowroom.host import Request, Scene
+from elbowroom.messages import Tool
+from elbowroom.meter import UNCALIBRATED, Calibration
+from elbowroom.settings import Settings
+from elbowroom.state import Gauge, Lessons, Memory, State
+from elbowroom.window import Window, window_for
+
+_COLD_MARGIN = 0.10
+_ADDED_MARGIN = 0.25
+_MODELS_REMEMBERED = 4
+
+
+@dataclass(frozen=True)
+class Frame(Generic[N]):
+    scene: Scene[N]
+    settings: Settings
+    reader: Reader[N]
+    entries: list[Entry]
+    places: Mapping[str, int]
+    state: State
+    asked_window: int | None = None
+    reply: Entry | None = None
+    """The answer to the request, which the framework has yet to add to the history."""
+
+    @property
+    def memory(self) -> Memory:
+        return self.state.memory
+
+    @property
+    def gauge(self) -> Gauge:
+        return self.state.gauge
+
+    @cached_property
+    def lessons(self) -> Lessons:
+        known, setting = self.gauge.models.get(self.scene.model.id or "", Lessons()), self.settings.context_window
+        # Setting a new window is how a user says that the limits have changed.
+        return known if known.setting == setting else Lessons(known.counter, known.calibration, setting)
+
+    @cached_property
+    def window(self) -> Window:
+        model = self.scene.model
+        return window_for(self.settings, model, limits_for(model.id), self.lessons, self.asked_window)
+
+    @cached_property
+    def own_tools(self) -> tuple[Tool, ...]:
+        """Those that Elbowroom adds to the request."""
+        if self.scene.watching or not self.scene.can_add_tools:
+            return ()
+        return tools.offered(self.settings, bool(self.memory.records))
+
+    def offers(self, tool: Tool) -> bool:
+        return any(other.name == tool.name for other in (*self.scene.tools, *self.own_tools))
+
+    @cached_property
+    def head(self) -> Head:
+        return self.reader.head(self.scene.system, self.scene.tools + self.own_tools)
+
+    @cached_property
+    def kept(self) -> list[Entry]:
+        """The originals that are in the window."""
+        if self.scene.watching:
+            return self.entries
+        return view.in_window(self.entries, self.places, self.memory.cut, self.memory.pins)
+
+    @cached_property
+    def view(self) -> list[Entry]:
+        if self.scene.watching:
+            return self.entries
+        unbound = self.places.get(self.gauge.unbound, -1) if self.window.binds_thinking else -1
+        return view.build(self.kept, self.state, self.reader, unbound, self.needs_bridges)
+
+    @property
+    def needs_bridges(self) -> bool:
+        """Bedrock refuses user text straight after a tool result, except for Claude."""
+        return self.scene.model.is_bedrock and "claude" not in (self.scene.model.id or "")
+
+    @cached_property
+    def estimate(self) -> int:
+        """The request's size in the estimator's tokens."""
+        return self.estimate_of([*self.view, self.reply] if self.reply else self.view)
+
+    def estimate_of(self, entries: Sequence[Entry]) -> int:
+        return self.head.tokens + sum([entry.tokens for entry in view.as_read(entries)])
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        known = self.lessons.calibration if self.lessons.counter == self.reader.counter.name else None
+        if known and self.scene.is_remote and self.gauge.sent and not self.extends:
+            # A new turn: all that went before is on the server, under what looks like an empty history.
+            return replace(known, reported=self.gauge.sent.used, estimated=self.head.tokens)
+        return known
+
+    @property
+    def scale(self) -> Calibration:
+        return self.calibration or UNCALIBRATED
+
+    @cached_property
+    def used(self) -> int:
+        return self.scale.tokens(self.estimate)
+
+    @property
+    def utilization(self) -> float:
+        return self.used / self.window.size
+
+    @cached_property
+    def margin(self) -> int:
+        """How far above `used` the truth may well be."""
+        if self.calibration and (self.extends or self.calibration.estimated == self.estimate):
+            return int(_ADDED_MARGIN * max(0, self.used - self.calibration.reported))
+        return int(_COLD_MARGIN * self.used)
+
+    @cached_property
+    def extends(self) -> bool:
+        """Whether the request only appends to the last one that was answered."""
+        sent = self.gauge.sent
+        return sent is not None and len(self.view) >= sent.messages and self.mark(sent.messages) == sent.mark
+
+    def mark(self, messages: int) -> int:
+        return (self.head.mark + sum([entry.mark for entry in self.view[:messages]])) % 2**53
+
+    @cached_property
+    def images(self) -> int:
+        return sum([entry.images for entry in self.view])
+
+    @cached_property
+    def size(self) -> int:
+        return self.head.size + sum([entry.size for entry in self.view])
+
+    @property
+    def is_too_heavy(self) -> bool:
+        """Whether it has more images or bytes than the provider takes."""
+        images, size = self.window.max_images, self.window.max_bytes
+        return bool(images and self.images > images) or bool(size and self.size > size)
+
+    def request(self, entries: Sequence[Entry] | None = None) -> Request[N]:
+        shown = self.view if entries is None else entries
+        return Request(view.render(shown, self.scene.messages, self.reader.dialect), self.own_tools)
+
+    def with_memory(self, memory: Memory) -> "Frame[N]":
+        return replace(self, state=State(memory, self.gauge))
+
+    def with_gauge(self, gauge: Gauge) -> "Frame[N]":
+        return self._sharing_view(replace(self, state=State(self.memory, gauge)))
+
+    def with_reply(self, reply: Entry | None) -> "Frame[N]":
+        return self._sharing_view(replace(self, reply=reply))
+
+    def with_lessons(self, lessons: Lessons) -> "Frame[N]":
+        id = self.scene.model.id or ""
+        others = [item for item in self.gauge.models.items() if item[0] != id][1 - _MODELS_REMEMBERED :]
+        return self.with_gauge(replace(self.gauge, models=dict([*others, (id, lessons)])))
+
+    def with_report(self, reported: int) -> "Frame[N]":
+        """Anchored on the true size of this very request."""
+        known = self.calibration
+        calibration = (
+            known.after(reported, self.estimate)
+            if known
+            else Calibration.first(reported, self.estimate, self.head.tokens)
+        )
+        return self.with_lessons(replace(self.lessons, counter=self.reader.counter.name, calibration=calibration))
+
+    def _sharing_view(self, other: "Frame[N]") -> "Frame[N]":
+        """Most changes leave the request as it is, and building it takes a pass over the window."""
+        inputs = [(frame.gauge.reminders, frame.gauge.unbound, frame.window.binds_thinking) for frame in (self, other)]
+        if inputs[0] == inputs[1]:
+            shared = {"kept", "view", "estimate"} if other.reply is self.reply else {"kept", "view"}
+            vars(other).update({name: value for name, value in vars(self).items() if name in shared})
+        return other

@@ -1,0 +1,128 @@
+"""All that the core asks of an integration. An integration translates; what to do is decided here in the core."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from elbowroom.desk import Desk
+from elbowroom.events import Event
+from elbowroom.history import Dialect, N
+from elbowroom.messages import Tool
+from elbowroom.pace import Pace
+from elbowroom.state import State
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """What the framework knows of a model."""
+
+    id: str | None = None
+    window: int | None = None
+    reply_cap: int | None = None
+    """The request's limit on output tokens."""
+    is_bedrock: bool = False
+    has_server_tools: bool = False
+    anthropic: Any = None
+    """Its Anthropic client, sync or async, if it has one."""
+
+
+def reply_cap(*sources: Mapping[str, Any]) -> int | None:
+    """The first limit on output among a model's settings, under any provider's name for it."""
+    names = ("max_completion_tokens", "max_output_tokens", "max_tokens", "maxTokens", "num_predict")
+    caps = (source.get(name) for source in sources for name in names)
+    return next((cap for cap in caps if isinstance(cap, int) and cap > 0), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Scene(Generic[N]):
+    """A conversation as it stands."""
+
+    messages: Sequence[N]
+    """Without the system prompt and the digest."""
+    state: State
+    model: Model
+    system: str = ""
+    tools: tuple[Tool, ...] = ()
+    conversation_id: str | None = None
+    agent_name: str | None = None
+    is_whole: bool = True
+    """Whether `messages` still holds what has left the window."""
+    can_add_tools: bool = True
+    watching: str | None = None
+    """Why requests must not be changed, if they must not."""
+    is_remote: bool = False
+    """Whether the server holds earlier turns that `messages` lacks."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request(Generic[N]):
+    """What to send."""
+
+    messages: list[N]
+    tools: tuple[Tool, ...] = ()
+    """Those of Elbowroom's tools that this request offers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply(Generic[N]):
+    message: N | None
+    input_tokens: int = 0
+    """The whole prompt, with cache reads and writes counted once. Zero if it was not reported."""
+    output_tokens: int = 0
+    is_cut_off: bool = False
+    ran_out_of_window: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Writer(Generic[N]):
+    """A model that can be asked for a summary. Its calls must stay out of the user's stream."""
+
+    model: Model
+    ask: Callable[[list[N]], Awaitable[Reply[N]]]
+    """Sends these messages alone."""
+    resume: Callable[[Request[N]], Awaitable[Reply[N]]] | None = None
+    """Sends them under the agent's system prompt and tools, so that the cache is read. Only the agent's model can."""
+
+
+class Host(ABC, Generic[N]):
+    """One conversation, for the length of one model call or one method of the handle."""
+
+    pace: Pace
+    dialect: Dialect[N]
+    desk: Desk
+
+    @abstractmethod
+    async def scene(self) -> Scene[N]: ...
+
+    @abstractmethod
+    async def save(self, state: State, before: State) -> None:
+        """Store whichever documents differ from `before`.
+
+        If storage fails, it raises. During a model call it first keeps the new state in the process, so that the
+        agent can go on. At any other time it leaves the old one.
+        """
+
+    async def rearrange(self, state: State, before: State, window: Sequence[N]) -> bool:
+        """Store a state in which other messages are in the window. False if the history is no longer the same."""
+        await self.save(state, before)
+        return True
+
+    async def originals(self, scene: Scene[N]) -> Sequence[N]:
+        """The whole conversation, in order."""
+        return scene.messages
+
+    def writer(self, given: Any) -> Writer[N] | None:
+        """The given model, or else the agent's own."""
+        return None
+
+    def anthropic_request(self, request: Request[N]) -> Mapping[str, Any] | None:
+        """The keywords that Anthropic's SDK would get for this request."""
+        return None
+
+    def is_busy(self) -> bool:
+        """Whether a turn is under way. Asked only after `scene`."""
+        return False
+
+    def stream(self, event: Event) -> None:
+        """Put an event on the agent's own stream, where there is one."""

@@ -1,0 +1,64 @@
+"""Turns estimates into the provider's own tokens, by what the provider has reported.
+
+The last report is the anchor, and only the difference from it is estimated. The same line holds when the request
+has grown and when a compaction has shrunk it.
+"""
+
+from dataclasses import dataclass
+
+_PRIOR = 1_000
+"""The weight, in tokens, of the belief that the estimator is right."""
+_MEMORY = 100_000
+"""The rate follows about this many tokens of recent growth."""
+_SLOWEST, _FASTEST = 0.5, 2.5
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    reported: int
+    estimated: int
+    """The estimate of the request that `reported` is for."""
+    rate: float
+    """Provider's tokens for each estimated one. It leaves out what the provider adds once to every request."""
+    weight: int
+
+    @classmethod
+    def first(cls, reported: int, estimated: int, head: int) -> "Calibration":
+        # One report cannot tell a wrong rate from a hidden preamble. The more messages, the likelier it is the rate.
+        messages = max(0, estimated - head)
+        ratio = min(max(reported / max(estimated, 1), _SLOWEST), _FASTEST)
+        weight = messages + _PRIOR
+        return cls(reported, estimated, (messages * ratio + _PRIOR) / weight, min(weight, _MEMORY))
+
+    def after(self, reported: int, estimated: int) -> "Calibration":
+        grown, truly = estimated - self.estimated, reported - self.reported
+        if grown <= 0 or not _SLOWEST <= truly / grown <= _FASTEST:
+            return Calibration(reported, estimated, self.rate, self.weight)
+        weight = self.weight + grown
+        return Calibration(reported, estimated, (self.rate * self.weight + truly) / weight, min(weight, _MEMORY))
+
+    def tokens(self, estimate: int) -> int:
+        if estimate >= self.estimated:
+            return self.reported + round(self.rate * (estimate - self.estimated))
+        return self.reported - round(self._shrink_rate * (self.estimated - estimate))
+
+    def estimate(self, tokens: int) -> int:
+        """The estimate of a request that takes this many tokens."""
+        rate = self.rate if tokens >= self.reported else self._shrink_rate
+        return self.estimated + int((tokens - self.reported) / rate)
+
+    @property
+    def _shrink_rate(self) -> float:
+        """Never so steep that an empty request would take less than nothing."""
+        return min(self.rate, self.reported / max(self.estimated, 1))
+
+
+UNCALIBRATED = Calibration(reported=1, estimated=1, rate=1.0, weight=0)
+
+
+def is_credible(reported: int, estimated: int, last: Calibration | None) -> bool:
+    """Whether a reported size can be that of this request."""
+    if reported <= 0 or reported * 5 < estimated:  # Some servers report only what missed their cache.
+        return False
+    is_stale = last is not None and reported == last.reported and abs(estimated - last.estimated) > 50
+    return not is_stale

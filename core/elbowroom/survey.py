@@ -1,0 +1,74 @@
+"""Brings stored state into line with the history as it is now, whatever other code has done to either."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from elbowroom import notes, view
+from elbowroom.compaction.digest import replay
+from elbowroom.frame import Frame
+from elbowroom.history import Entry, N, Reader
+from elbowroom.host import Scene
+from elbowroom.settings import Settings
+from elbowroom.state import Gauge, Memory, State
+
+
+def survey(scene: Scene[N], settings: Settings, reader: Reader[N], asked_window: int | None = None) -> Frame[N]:
+    entries = reader.read(scene.messages)
+    places = places_of(entries)
+    state = scene.state if scene.is_remote or belongs(scene.state, places) else State(gauge=_carried(scene.state.gauge))
+    frame = Frame(scene, settings, reader, entries, places, state, asked_window)
+    if scene.watching:
+        return frame
+    if scene.is_whole and state.memory.records:
+        frame = frame.with_memory(_following_history(frame))
+    unread = max(places.get(state.gauge.last, -1), places.get(state.memory.noted, -1)) + 1
+    if (noted := notes.absorb(frame.memory, entries, unread)) is not frame.memory:
+        frame = frame.with_memory(noted)
+    return settled(frame)
+
+
+def places_of(entries: Sequence[Entry]) -> dict[str, int]:
+    return {entry.id: place for place, entry in enumerate(entries)}
+
+
+def belongs(state: State, places: dict[str, int]) -> bool:
+    """False once the history has been cleared or replaced, as a reused agent's is."""
+    cut = state.memory.cut
+    known = [id for id in (state.gauge.origin, state.gauge.last, *((*cut.tail, cut.last) if cut else ())) if id]
+    return not known or any(id in places for id in known)
+
+
+def settled(frame: Frame[N]) -> Frame[N]:
+    """Update the gauge after a compaction, an undo or any other change to the prefix."""
+    newest = frame.entries[-1].id if frame.entries else ""
+    if frame.gauge.epoch != frame.memory.epoch:
+        # Old reminders would now be untrue, and the cache is lost anyway.
+        gauge = replace(frame.gauge, epoch=frame.memory.epoch, reminders=(), unbound=newest, is_stuck=False, sent=None)
+        frame = frame.with_gauge(gauge)
+        if frame.settings.rearm_warnings:
+            passed = tuple(threshold for threshold in gauge.warned if threshold <= frame.utilization)
+            frame = frame.with_gauge(replace(gauge, warned=passed))
+    elif frame.gauge.sent and not frame.extends:
+        frame = frame.with_gauge(replace(frame.gauge, unbound=newest, sent=None))
+    return frame
+
+
+def _carried(gauge: Gauge) -> Gauge:
+    """A model's limits outlive a conversation. Its calibration is anchored in one."""
+    return Gauge(models={id: replace(lessons, calibration=None) for id, lessons in gauge.models.items()})
+
+
+def _following_history(frame: Frame[N]) -> Memory:
+    """Drop compactions that the history was rewound past, and requote what was edited or removed before the cut."""
+    memory, places = frame.memory, frame.places
+    records = list(memory.records)
+    if view.boundary(memory.cut, places) is None:
+        if frame.gauge.last in places and frame.gauge.origin not in places:
+            return memory  # Other code has removed the older messages, so the digest is all that is left of them.
+        while records and view.boundary(records[-1].cut, places) is None:
+            records.pop()
+    else:
+        start = view.boundary(memory.cut, places)
+        if not start or frame.entries[start - 1].chain == memory.digest.seal:
+            return memory
+    return replace(memory, records=tuple(records), digest=replay(records, frame.entries, places, frame.reader))

@@ -1,0 +1,51 @@
+"""The two tools that the model can be given."""
+
+from collections.abc import Iterable
+
+from elbowroom.errors import ElbowroomError
+from elbowroom.messages import Tool
+from elbowroom.settings import Settings
+
+RECALL = Tool(
+    "elbowroom_recall",
+    "Search the earlier parts of this conversation that are no longer shown, or read one item by its id.",
+    {
+        "type": "object",
+        "properties": {
+            "query": {"type": "string", "description": "A question, keywords or an exact name."},
+            "id": {"type": "string", "description": "A recall id."},
+            "page": {"type": "integer"},
+        },
+    },
+)
+REMEMBER = Tool(
+    "elbowroom_remember",
+    "Save a short note, such as a decision or the state of the task. It is kept word for word when older messages go.",
+    {
+        "type": "object",
+        "properties": {
+            "text": {"type": "string", "description": "Empty to delete the note."},
+            "key": {"type": "string", "description": "Replaces the note that has this key."},
+        },
+        "required": ["text"],
+    },
+)
+NAMES = (RECALL.name, REMEMBER.name)
+
+
+def offered(settings: Settings, has_compacted: bool) -> tuple[Tool, ...]:
+    """A tool that appears later changes the prefix, so recall waits only for a moment when that changes anyway."""
+    recall = settings.auto_compact or has_compacted if settings.recall_tool is None else settings.recall_tool
+    remember = settings.reminders is not None if settings.remember_tool is None else settings.remember_tool
+    return (RECALL,) * recall + (REMEMBER,) * remember
+
+
+def possible(settings: Settings) -> tuple[Tool, ...]:
+    return offered(settings, has_compacted=True)
+
+
+def check_clash(settings: Settings, names: Iterable[str]) -> None:
+    """`names` are those of the user's own tools."""
+    if clashes := sorted({tool.name for tool in possible(settings)}.intersection(names)):
+        setting = clashes[0].removeprefix("elbowroom_") + "_tool"
+        raise ElbowroomError(f"Elbowroom has a tool named {clashes[0]} too. Rename yours, or set {setting}=False.")
