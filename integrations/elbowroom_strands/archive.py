@@ -1,0 +1,151 @@
+"""Where messages go when they leave `agent.messages`.
+
+File and S3 sessions keep a log of every message, and that is the archive: a resume loads `head`, then the log from
+`offset`. Other messages go into one immutable segment for each compaction. A Snapshot session's segments are stored
+under its own prefix, so that `delete_session` removes them. Without such storage they stay in the manager's state.
+"""
+
+import json
+import logging
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from strands import Agent
+from strands.session import RepositorySessionManager, SnapshotSessionManager
+from strands.types.content import Message
+from strands.types.session import decode_bytes_values, encode_bytes_values
+
+from elbowroom.pace import Pace
+from elbowroom.view import DIGEST
+from elbowroom_strands import private
+
+Segment = dict[str, Any]
+"""`messages`, the ones that left, and `order`, the ids of the whole window that they left."""
+
+logger = logging.getLogger("elbowroom")
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """What the session stores about its archive."""
+
+    segments: list[Segment | str] = field(default_factory=list)
+    """Each segment, or its key in the session's storage."""
+    start: int = 0
+    """Where in the log this conversation begins."""
+    offset: int = 0
+    head: list[Message] = field(default_factory=list)
+    unlogged: list[str] = field(default_factory=list)
+    """Those of the head that the log lacks."""
+    flagged: list[str] = field(default_factory=list)
+    """Messages with Strands' pin flag, which the log loses if it was set after they were added."""
+
+
+class Archive:
+    def __init__(self, agent: Agent, pace: Pace) -> None:
+        self._agent, self._pace = agent, pace
+        self._session = private.session_manager(agent)
+
+    async def moved(self, shelf: Shelf, live: Sequence[Message], window: Sequence[Message]) -> Shelf:
+        """Store all that is in `live` and not in `window`. Nothing refers to it until the shelf is stored too."""
+        stays = set(map(name, window))
+        leaving = [message for message in live if name(message) not in stays and not is_digest(message)]
+        if isinstance(self._session, RepositorySessionManager):
+            shelf, leaving = await self._pace.work(self._moved_in_log, shelf, live, window, leaving)
+        if not leaving:
+            return shelf
+        segment: Segment = {"order": [name(each) for each in live if not is_digest(each)], "messages": leaving}
+        if not isinstance(self._session, SnapshotSessionManager):
+            return replace(shelf, segments=[*shelf.segments, segment])
+        key = f"elbowroom/{self._agent.agent_id}/{uuid.uuid4().hex}.json"
+        data = json.dumps({"version": 1, **encode_bytes_values(segment)}).encode()
+        await self._pace.wait(private.snapshot_storage(self._session).write(f"{self._session.session_id}/{key}", data))
+        return replace(shelf, segments=[*shelf.segments, key])
+
+    async def originals(self, shelf: Shelf, live: Sequence[Message]) -> list[Message]:
+        logged = await self._pace.work(self.log, shelf.start)
+        has_keys = any(isinstance(segment, str) for segment in shelf.segments)
+        segments = await self._pace.wait(self._read(shelf)) if has_keys else await self._read(shelf)
+        # A later copy of a message wins: it may have been redacted.
+        copies = [*logged, *(message for segment in segments for message in segment["messages"]), *live]
+        latest = {name(message): message for message in copies}
+        order = _weave([map(name, logged), *(segment["order"] for segment in segments), map(name, live)])
+        return [latest[id] for id in order if id in latest]
+
+    def log(self, offset: int) -> list[Message]:
+        """The session's log from `offset` on. A message that was stored with no id is named by its place."""
+        if not isinstance(self._session, RepositorySessionManager):
+            return []
+        repository, session_id = self._session.session_repository, self._session.session_id
+        records = repository.list_messages(session_id, self._agent.agent_id, offset=offset)
+        return [{"tracking_id": f"log-{record.message_id}", **record.to_message()} for record in records]
+
+    def _moved_in_log(
+        self, shelf: Shelf, live: Sequence[Message], window: Sequence[Message], leaving: list[Message]
+    ) -> tuple[Shelf, list[Message]]:
+        """The shelf from which a resume gives exactly `window`, and those leaving that the log cannot give back."""
+        is_restoring = not set(map(name, live)).issuperset(name(each) for each in window if not is_digest(each))
+        offset = shelf.start if is_restoring else shelf.offset
+        logged = self.log(offset)
+        if self._session and window and not (logged and _same(logged[-1], window[-1])):
+            # With nothing after the offset, Strands would number new messages from 0 and overwrite the old.
+            self._session.append_message(window[-1], self._agent)
+            logged.append(window[-1])
+        shared = 0
+        while shared < min(len(logged), len(window)) and _same(logged[-1 - shared], window[-1 - shared]):
+            shared += 1
+
+        copies = {name(message): message for message in (*shelf.head, *logged) if name(message) not in shelf.unlogged}
+        head = list(window[: len(window) - shared])
+
+        def unlogged(messages: Iterable[Message]) -> list[Message]:
+            return [each for each in messages if not (name(each) in copies and _same(copies[name(each)], each))]
+
+        offset += len(logged) - shared
+        return replace(shelf, offset=offset, head=head, unlogged=list(map(name, unlogged(head)))), unlogged(leaving)
+
+    async def _read(self, shelf: Shelf) -> list[Segment]:
+        segments = [await self._fetch(each) if isinstance(each, str) else each for each in shelf.segments]
+        return [segment for segment in segments if segment]
+
+    async def _fetch(self, key: str) -> Segment | None:
+        if isinstance(self._session, SnapshotSessionManager):
+            data = await private.snapshot_storage(self._session).read(f"{self._session.session_id}/{key}")
+            try:
+                segment = decode_bytes_values(json.loads(data or b""))
+                return {"order": list(segment["order"]), "messages": list(segment["messages"])}
+            except (ValueError, KeyError, TypeError):
+                pass
+        logger.warning("The archived messages in %s are missing or damaged, so they cannot be recalled.", key)
+        return None
+
+
+def name(message: Message) -> str:
+    return message.get("tracking_id", "")
+
+
+def is_digest(message: Message) -> bool:
+    return name(message).startswith(DIGEST)
+
+
+def _same(one: Message, other: Message) -> bool:
+    return name(one) == name(other) and one["content"] == other["content"]
+
+
+def _weave(sequences: Iterable[Iterable[str]]) -> list[str]:
+    """One order from overlapping ones. An id that is new goes straight after the one before it."""
+    following: dict[str | None, str | None] = {None: None}
+    last = None
+    for sequence in map(list, sequences):
+        previous = None if any(id in following for id in sequence) else last
+        for id in sequence:
+            if id not in following:
+                following[id], following[previous] = following[previous], id
+                last = id if following[id] is None else last
+            previous = id
+    order: list[str] = []
+    while (after := following[order[-1] if order else None]) is not None:
+        order.append(after)
+    return order

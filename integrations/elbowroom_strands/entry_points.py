@@ -1,0 +1,131 @@
+"""The two ways to give a Strands agent Elbowroom. They install the same thing."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from strands import Agent
+from strands.agent.conversation_manager import ConversationManager, NullConversationManager
+from strands.hooks import AgentInitializedEvent, HookOrder, HookRegistry
+from strands.middleware import InvokeModelStage
+from strands.models import Model
+from strands.plugins import Plugin
+
+from elbowroom import Conversation, ElbowroomError, Settings, tools
+from elbowroom.compaction.summarizer import SummaryFunction
+from elbowroom.engine import Engine, Listener
+from elbowroom.errors import watching_error
+from elbowroom.pace import BLOCKING
+from elbowroom_strands import middleware, private
+from elbowroom_strands.archive import Archive, name
+from elbowroom_strands.host import StrandsHost, name_messages
+from elbowroom_strands.shim import Shim
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from elbowroom.settings import Overrides
+
+_shims: WeakKeyDictionary[Agent, tuple[Engine, Shim]] = WeakKeyDictionary()
+
+
+class _Elbowroom:
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        /,
+        *,
+        summarizer: Model | SummaryFunction | None = None,
+        on_event: Listener | None = None,
+        **overrides: Unpack[Overrides],
+    ) -> None:
+        self._engine = Engine(settings, overrides, summarizer, on_event, Model)
+        super().__init__()
+
+    def conversation(self, agent: Agent) -> Conversation:
+        """The handle on this agent's conversation."""
+        engine, shim = _shims.get(agent, (None, None)) if isinstance(agent, Agent) else (None, None)
+        if engine is not self._engine or shim is None:
+            raise ElbowroomError(
+                f"That agent was not built with this {type(self).__name__}. Pass it to Agent(...). "
+                "Note that Strands ignores conversation_manager when context_manager is given too."
+            )
+        return Conversation(engine, partial(StrandsHost, agent, shim))
+
+    def _install(self, registry: HookRegistry) -> None:
+        # The session is restored between the two.
+        registry.add_callback(AgentInitializedEvent, self._before_restore, order=HookOrder.SDK_FIRST)
+        registry.add_callback(AgentInitializedEvent, self._after_restore, order=HookOrder.SDK_LAST)
+
+    def _before_restore(self, event: AgentInitializedEvent) -> None:
+        agent, engine = event.agent, self._engine
+        if agent in _shims:
+            raise ElbowroomError("This agent has Elbowroom twice. Give it the conversation manager or the plugin.")
+        shim = Shim(self.conversation, _reason_to_watch(agent))
+        if shim.watching and engine.settings.auto_compact:
+            raise watching_error("use auto_compact", shim.watching)
+        if shim.watching:
+            engine.say_watching(shim.watching)
+        else:
+            tools.check_clash(engine.settings, agent.tool_names)
+            agent.conversation_manager = shim
+        name_messages(agent.messages)
+        agent.add_middleware(InvokeModelStage, partial(middleware.around_call, engine, shim))
+        _shims[agent] = (engine, shim)
+
+    def _after_restore(self, event: AgentInitializedEvent) -> None:
+        agent, shim = event.agent, _shims[event.agent][1]
+        if shim.watching:
+            return
+        if unnamed := [message for message in agent.messages if not name(message)]:
+            # Seeded into a log by another manager. They need the same names at every resume.
+            logged = iter(Archive(agent, BLOCKING).log(shim.shelf.offset))
+            for message in unnamed:
+                twins = (name(twin) for twin in logged if twin["content"] == message["content"])
+                message["tracking_id"] = next(twins, "")
+            name_messages(unnamed)
+        for message in agent.messages:
+            if name(message) in shim.shelf.flagged:
+                message.setdefault("metadata", {}).setdefault("custom", {}).setdefault("pinned", True)
+        offered = tools.offered(self._engine.settings, bool(shim.state.memory.records))
+        middleware.register(self._engine, shim, agent, offered)
+
+
+class ElbowroomConversationManager(_Elbowroom, ConversationManager):
+    """For `Agent(conversation_manager=...)`. One instance can serve many agents."""
+
+    def register_hooks(self, registry: HookRegistry, **kwargs: Any) -> None:
+        self._install(registry)
+
+    def apply_management(self, agent: Agent, **kwargs: Any) -> None:
+        self.conversation(agent)  # Strands reaches this only if the manager was never installed, which is an error.
+
+    def reduce_context(self, agent: Agent, e: Exception | None = None, **kwargs: Any) -> None:
+        self.conversation(agent)
+        agent.conversation_manager.reduce_context(agent, e)
+
+
+class ElbowroomPlugin(_Elbowroom, Plugin):
+    """For `Agent(plugins=[...])`. It replaces Strands' 40-message window. One instance can serve many agents."""
+
+    @property
+    def name(self) -> str:
+        return "elbowroom"
+
+    def init_agent(self, agent: Agent) -> None:
+        self._install(agent.hooks)
+
+
+def _reason_to_watch(agent: Agent) -> str | None:
+    manager = agent.conversation_manager
+    if agent.model.stateful:
+        return "the model's server holds the history. To compact, use a model that is not stateful."
+    if agent.context_manager is not None:
+        return "its context_manager manages the history. To let Elbowroom compact, remove that argument."
+    if isinstance(manager, ElbowroomConversationManager | NullConversationManager) or private.has_default_manager(
+        agent
+    ):
+        return None
+    return f"its {type(manager).__name__} manages the history. To let Elbowroom compact, remove that manager."

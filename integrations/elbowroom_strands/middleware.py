@@ -1,0 +1,119 @@
+"""Wraps each model call. It is async throughout, so that a summary never blocks the event loop."""
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
+from typing import Any, cast
+
+from strands import Agent
+from strands.middleware import InvokeModelContext, MiddlewareNext, ModelStopReason, TypedEvent
+from strands.tools.tools import PythonAgentTool
+from strands.types.content import Message
+from strands.types.tools import ToolResult, ToolUse
+
+from elbowroom import Event
+from elbowroom.actions import Actions
+from elbowroom.call import Call
+from elbowroom.engine import Engine
+from elbowroom.host import Request
+from elbowroom.messages import Tool
+from elbowroom.pace import ASYNC
+from elbowroom_strands import models
+from elbowroom_strands.dialect import joined, tool_spec
+from elbowroom_strands.host import StrandsHost
+from elbowroom_strands.shim import KEY, Shim
+
+_CANCEL_POLL_SECONDS = 0.05
+
+
+async def around_call(
+    engine: Engine, shim: Shim, context: InvokeModelContext, proceed: MiddlewareNext[InvokeModelContext, TypedEvent]
+) -> AsyncGenerator[TypedEvent, None]:
+    agent = cast(Agent, context.agent)
+    relay = _Relay()
+    host = StrandsHost(agent, shim, ASYNC, context, relay.put)
+    call = Call(engine, host, context.messages)
+    while True:
+        preparing = asyncio.ensure_future(call.prepare())
+        async with aclosing(relay.during(preparing, agent.cancel_signal)) as events:
+            async for event in events:
+                yield event
+        if preparing.cancelled():  # Strands sees the same signal, and ends the turn without calling the model.
+            async for event in proceed(context):
+                yield event
+            return
+
+        register(engine, shim, agent, preparing.result().tools)
+        stop = None
+        try:
+            async for event in proceed(context if shim.watching else _context_for(preparing.result(), context, host)):
+                if isinstance(event, ModelStopReason):
+                    stop = event
+                else:
+                    yield event
+        except Exception as error:
+            if await call.recover(error):
+                continue
+            raise
+        if stop is None:
+            return
+        is_done = stop["stop"][0] == "cancelled" or await call.finish(models.read_reply(stop))
+        for event in relay.drain():
+            yield event
+        if is_done:
+            yield stop
+            return
+
+
+def register(engine: Engine, shim: Shim, agent: Agent, tools: Iterable[Tool]) -> None:
+    async def use(tool_use: ToolUse, **invocation_state: Any) -> ToolResult:
+        actions = Actions(engine, StrandsHost(invocation_state["agent"], shim, ASYNC))
+        arguments = tool_use["input"] if isinstance(tool_use["input"], dict) else {}
+        text = await actions.use_tool(tool_use["name"], arguments)
+        return {"toolUseId": tool_use["toolUseId"], "status": "success", "content": [{"text": text}]}
+
+    for tool in tools:
+        if tool.name not in agent.tool_registry.registry:
+            shim.tools[tool.name] = PythonAgentTool(tool.name, tool_spec(tool), use)
+            agent.tool_registry.register_tool(shim.tools[tool.name])
+
+
+def _context_for(request: Request[Message], context: InvokeModelContext, host: StrandsHost) -> InvokeModelContext:
+    messages, trailing = joined(request.messages), context.dynamic_trailing_blocks
+    if trailing:  # Counted from the end, where a reminder may have been added.
+        trailing += max(0, len(messages[-1]["content"]) - len(context.messages[-1]["content"]))
+    return context.replace(messages=messages, tool_specs=host.tool_specs(request), dynamic_trailing_blocks=trailing)
+
+
+class _Relay:
+    """Carries events to the agent's stream while the work that causes them is still going on."""
+
+    def __init__(self) -> None:
+        self._events: deque[TypedEvent] = deque()
+        self._wake = asyncio.Event()
+
+    def put(self, event: Event) -> None:
+        self._events.append(TypedEvent({KEY: event.to_dict()}))
+        self._wake.set()
+
+    def drain(self) -> Iterable[TypedEvent]:
+        while self._events:
+            yield self._events.popleft()
+
+    async def during(self, task: "asyncio.Future[Any]", cancel: threading.Event) -> AsyncGenerator[TypedEvent, None]:
+        task.add_done_callback(lambda _: self._wake.set())
+        try:
+            while not task.done() or self._events:
+                if not self._events:
+                    timer = asyncio.get_running_loop().call_later(_CANCEL_POLL_SECONDS, self._wake.set)
+                    await self._wake.wait()
+                    timer.cancel()
+                self._wake.clear()
+                for event in self.drain():
+                    yield event
+                if cancel.is_set():
+                    task.cancel()
+        finally:
+            task.cancel()

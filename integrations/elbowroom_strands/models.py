@@ -1,0 +1,65 @@
+"""What a Strands model says of itself and of a call."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from strands.event_loop.streaming import stream_messages
+from strands.middleware import ModelStopReason
+from strands.models import BedrockModel, Model
+from strands.types.content import Message, SystemPrompt, split_system_prompt
+from strands.types.tools import ToolSpec
+
+from elbowroom import host
+
+
+def describe(model: Model) -> host.Model:
+    config = model.get_config()
+    config = config if isinstance(config, Mapping) else getattr(config, "__dict__", {})
+    params = config.get("params") or {}
+    client = getattr(model, "client", None)
+    is_anthropic = type(client).__module__.startswith("anthropic")
+    limits = model.model_info.limits
+    # Anthropic's API needs a cap, so Strands sends the model's largest when none is set.
+    cap = host.reply_cap(params, config) or (limits.max_output_tokens if is_anthropic else None)
+    return host.Model(
+        id=config.get("model_id"),
+        window=model.context_window_limit,
+        reply_cap=cap,
+        is_bedrock=isinstance(model, BedrockModel),
+        has_server_tools=bool(config.get("anthropic_tools") or params.get("tools")),
+        anthropic=client if is_anthropic else None,
+    )
+
+
+def read_reply(event: ModelStopReason) -> host.Reply[Message]:
+    stop, message, usage, _ = event["stop"]
+    prompt, output = usage.get("inputTokens", 0), usage.get("outputTokens", 0)
+    if prompt + output != usage.get("totalTokens"):  # Strands' sign that the cache is counted apart.
+        prompt += (usage.get("cacheReadInputTokens") or 0) + (usage.get("cacheWriteInputTokens") or 0)
+    return host.Reply(
+        message,
+        input_tokens=prompt,
+        output_tokens=output,
+        is_cut_off=stop not in ("end_turn", "stop_sequence", "tool_use"),
+        ran_out_of_window=stop == "model_context_window_exceeded",
+    )
+
+
+async def ask(
+    model: Model, messages: list[Message], system: SystemPrompt = None, tools: list[ToolSpec] | None = None
+) -> host.Reply[Message]:
+    """One call, outside the agent's loop and its stream. `Model.summarize` would not say if the reply was cut off."""
+    text, blocks = split_system_prompt(system)
+    reply: host.Reply[Message] = host.Reply(None)
+    async for event in stream_messages(model, text, messages, tools or [], system_prompt_content=blocks):
+        if isinstance(event, ModelStopReason):
+            reply = read_reply(event)
+    return reply
+
+
+def anthropic_request(
+    model: Model, messages: list[Message], system: SystemPrompt, tools: list[ToolSpec]
+) -> Mapping[str, Any] | None:
+    text, blocks = split_system_prompt(system)
+    format_request = getattr(model, "format_request", None)
+    return format_request(messages, tools, text, system_prompt_content=blocks) if format_request else None
