@@ -1,0 +1,113 @@
+"""A LangChain conversation, as the core sees it. The caller's history stays whole, and the model gets a view of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from elbowroom import Event
+from elbowroom.counting import counter_for
+from elbowroom.history import Entry
+from elbowroom.host import Host, Model, Reply, Request, Scene, Writer
+from elbowroom.messages import Tool
+from elbowroom.pace import Pace
+from elbowroom.state import State
+from elbowroom.survey import belongs, places_of
+from elbowroom_langchain import private
+from elbowroom_langchain.dialect import BY_CONTENT, LangChainDialect
+from elbowroom_langchain.identity import Identity
+from elbowroom_langchain.keepers import Keeper, Slot
+from elbowroom_langchain.models import Target
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All of a call but the conversation."""
+
+    model: Model = field(default_factory=Model)
+    system: Sequence[BaseMessage] = ()
+    tools: tuple[Tool, ...] = ()
+    target: Target | None = None
+    bind: Callable[[tuple[Tool, ...]], Target] | None = None
+    """The model with its tools, and with these of Elbowroom's."""
+    can_add_tools: bool = False
+    watching: str | None = None
+
+
+@dataclass
+class LangChainHost(Host[BaseMessage]):
+    pace: Pace
+    identity: Identity
+    slot: Slot
+    keeper: Keeper
+    setup: Setup
+    messages: Sequence[BaseMessage]
+    dialect: LangChainDialect = BY_CONTENT
+    in_call: bool = False
+    aside: Keeper | None = None
+    """Takes a one-off call that shares the conversation's id and none of its messages, such as one for a title."""
+    on_stream: Callable[[Any], None] | None = None
+
+    def __post_init__(self) -> None:
+        self.desk = self.slot.desk
+
+    async def scene(self) -> Scene[BaseMessage]:
+        setup, state = self.setup, await self.keeper.load(self._entries)
+        is_one_off = self.aside and not any(isinstance(message, AIMessage) for message in self.messages)
+        if self.aside and is_one_off and not belongs(state, places_of(self._entries())):
+            self.keeper, self.aside = self.aside, None
+            state = await self.keeper.load(self._entries)
+        return Scene(
+            messages=self.messages,
+            state=state,
+            model=setup.model,
+            system="\n".join(message.text for message in setup.system),
+            tools=setup.tools,
+            conversation_id=self.identity.conversation_id,
+            agent_name=self.identity.agent_name,
+            can_add_tools=setup.can_add_tools,
+            watching=setup.watching,
+        )
+
+    async def save(self, state: State, before: State) -> None:
+        await self.keeper.save(state)
+
+    def writer(self, given: Any) -> Writer[BaseMessage] | None:
+        setup = self.setup
+        target = Target.of(given) if given else setup.target and Target(setup.target.model)
+        if not target:
+            return None
+
+        async def resume(request: Request[BaseMessage]) -> Reply[BaseMessage]:
+            bound = setup.bind(request.tools) if setup.bind else target
+            return await bound.ask(self.pace, [*setup.system, *request.messages])
+
+        return Writer(target.describe(), partial(target.ask, self.pace), None if given else resume)
+
+    def anthropic_request(self, request: Request[BaseMessage]) -> Mapping[str, Any] | None:
+        if self.setup.bind is None:
+            return None
+        bound = self.setup.bind(request.tools)
+        return private.anthropic_request(bound.model, [*self.setup.system, *request.messages], bound.options)
+
+    def is_busy(self) -> bool:
+        return not self.in_call and self.desk.in_turn
+
+    def stream(self, event: Event) -> None:
+        if self.on_stream:
+            self.on_stream({"elbowroom": event.to_dict()})
+
+    def _entries(self) -> list[Entry]:
+        return self.desk.reader(self.dialect, counter_for(self.setup.model.id)).read(self.messages)
+
+
+def graph_stream() -> Callable[[Any], None] | None:
+    """The `custom` stream of the graph that is running, if one is."""
+    try:
+        from langgraph.config import get_stream_writer
+
+        return get_stream_writer()
+    except (ImportError, KeyError, RuntimeError):
+        return None

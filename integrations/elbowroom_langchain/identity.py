@@ -1,0 +1,43 @@
+"""Which conversation a call belongs to."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+
+from elbowroom.history import short_id
+
+_SAFE = re.compile(r"[A-Za-z0-9_-]{1,100}")
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    conversation_id: str | None
+    agent_name: str | None = None
+    graphs: tuple[str, ...] = ()
+    """The nodes, outermost first, through which a subgraph was reached. They all see the same thread id."""
+    in_tool: bool = False
+
+    @classmethod
+    def of(cls, config: RunnableConfig) -> "Identity":
+        known: Mapping[str, Any] = {**(config.get("metadata") or {}), **(config.get("configurable") or {})}
+        name = known.get("lc_agent_name")
+        steps = str(known.get("langgraph_checkpoint_ns") or "").split("|")
+        in_tool = any(step.startswith("tools:") for step in steps[:-1])
+        if known.get("conversation_id") is not None:
+            given, steps = known["conversation_id"], steps if in_tool else []
+        else:
+            given = next((known[key] for key in ("thread_id", "session_id") if known.get(key) is not None), None)
+        # A node is the same one at each turn. Each run of a tool is a conversation of its own.
+        graphs = tuple(step if in_tool else step.partition(":")[0] for step in steps[:-1])
+        return cls(None if given is None else str(given), name, graphs, in_tool)
+
+    def key(self, *more: str) -> str:
+        """Usable in any store, a folder too."""
+        return "/".join(map(_segment, (self.conversation_id or "", *self.graphs, *more)))
+
+
+def _segment(text: str) -> str:
+    return text if _SAFE.fullmatch(text) else f"x.{short_id(text)}{short_id(text + '.')}"

@@ -1,0 +1,184 @@
+"""The middleware for `create_agent`. It adds no step to the graph, and leaves `state["messages"]` whole."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ExtendedModelResponse, ModelRequest, ModelResponse
+from langchain.agents.middleware.types import PrivateStateAttr, ToolCallRequest
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langgraph.types import Command
+from typing_extensions import NotRequired
+
+from elbowroom import Conversation, ElbowroomError, Settings, tools
+from elbowroom.call import Call
+from elbowroom.compaction.summarizer import SummaryFunction
+from elbowroom.engine import Engine, Listener
+from elbowroom.host import Reply, Request, Scene
+from elbowroom.messages import Tool
+from elbowroom.pace import ASYNC, BLOCKING, Pace, run
+from elbowroom_langchain import private
+from elbowroom_langchain.checkpoint import InCheckpoint, Thread
+from elbowroom_langchain.dialect import BY_NAME, split_system
+from elbowroom_langchain.host import LangChainHost, Setup
+from elbowroom_langchain.identity import Identity
+from elbowroom_langchain.keepers import InGraphState
+from elbowroom_langchain.models import Target, read_reply, read_tools
+from elbowroom_langchain.tools import build
+from elbowroom_langchain.workspace import Workspace
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from elbowroom.settings import Overrides
+
+Response = ModelResponse[Any] | ExtendedModelResponse[Any]
+
+
+class ElbowroomState(AgentState[Any]):
+    elbowroom_memory: NotRequired[Annotated[str, PrivateStateAttr]]
+    elbowroom_gauge: NotRequired[Annotated[str, PrivateStateAttr]]
+
+
+class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
+    """List it after any middleware that swaps the model or changes the request. One instance can serve many agents."""
+
+    state_schema = ElbowroomState
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        /,
+        *,
+        summarizer: Runnable[Any, Any] | SummaryFunction | None = None,
+        on_event: Listener | None = None,
+        **overrides: Unpack[Overrides],
+    ) -> None:
+        self._engine = engine = Engine(settings, overrides, summarizer, on_event, Runnable)
+        self._workspace = Workspace(engine)
+        # A graph's tools are fixed when it is built. Each request shows the model only those that are on.
+        self._tools = {tool.name: build(tool, engine, self._tool_host) for tool in tools.possible(engine.settings)}
+        self.tools = list(self._tools.values())
+
+    def conversation(self, agent: Any, config: RunnableConfig) -> Conversation:
+        """The handle on one thread of an agent that has this middleware and a checkpointer."""
+        if "elbowroom_memory" not in getattr(agent, "channels", ()):
+            raise ElbowroomError("That agent was not built with this middleware. Pass it to create_agent(...).")
+        if not agent.checkpointer or "thread_id" not in (config or {}).get("configurable", {}):
+            raise ElbowroomError(
+                "Between turns, a conversation exists only in a checkpoint. Pass create_agent a checkpointer, and "
+                'give a config such as {"configurable": {"thread_id": "1"}}.'
+            )
+        thread, identity = Thread(agent, config), replace(Identity.of(config), agent_name=_name_of(agent))
+
+        def host(pace: Pace) -> LangChainHost:
+            slot = self._workspace.slot(identity, ())
+            setup = slot.setup or self._declared_setup(agent)
+            return _ThreadHost(pace, identity, slot, InCheckpoint(thread, slot, pace), setup, (), BY_NAME)
+
+        return Conversation(self._engine, host)
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], ModelResponse[Any]]) -> Response:
+        async def send(changed: ModelRequest[Any]) -> ModelResponse[Any]:
+            return handler(changed)
+
+        return run(self._call(BLOCKING, request, send))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[Any], Awaitable[ModelResponse[Any]]]
+    ) -> Response:
+        return await self._call(ASYNC, request, handler)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
+        # The checkpoint may not show yet that a turn is running.
+        with self._workspace.slot(Identity.of(ensure_config()), ()).desk.turn():
+            return handler(request)
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
+        with self._workspace.slot(Identity.of(ensure_config()), ()).desk.turn():
+            return await handler(request)
+
+    async def _call(
+        self, pace: Pace, request: ModelRequest[Any], handler: Callable[[Any], Awaitable[ModelResponse[Any]]]
+    ) -> Response:
+        opening, messages = split_system(request.messages)
+        users_tools = self._users_tools(request.tools)
+        setup = self._setup(request.model, request.system_message, users_tools, request.model_settings, opening)
+        host = self._running_host(pace, ensure_config(), request.state, messages, in_call=True)
+        host.setup = host.slot.setup = setup
+        host.on_stream = request.runtime.stream_writer if request.runtime else None
+        if setup.watching:
+            self._engine.say_watching(setup.watching)
+
+        def send(prepared: Request[BaseMessage]) -> Awaitable[ModelResponse[Any]]:
+            offered = [*users_tools, *(self._tools[tool.name] for tool in prepared.tools)]
+            shown: list[Any] = [*opening, *prepared.messages]
+            return handler(request.override(messages=shown, tools=offered))
+
+        with host.desk.turn():
+            response = await Call(self._engine, host, messages).run(send, _reply)
+        update = host.keeper.update() if isinstance(host.keeper, InGraphState) else None
+        return ExtendedModelResponse(response, Command(update=update)) if update else response
+
+    def _running_host(
+        self, pace: Pace, config: RunnableConfig, values: Any, messages: Sequence[BaseMessage], in_call: bool
+    ) -> LangChainHost:
+        identity = Identity.of(config)
+        slot, by_prefix = self._workspace.slot(identity, messages), self._workspace.by_prefix(identity, in_call)
+        host = LangChainHost(pace, identity, slot, by_prefix, slot.setup or Setup(), messages, in_call=in_call)
+        if private.has_checkpointer(config):
+            host.keeper, host.dialect = InGraphState(values, slot, by_prefix if identity.graphs else None), BY_NAME
+        return host
+
+    def _tool_host(self, pace: Pace, config: RunnableConfig, values: Mapping[str, Any]) -> LangChainHost:
+        return self._running_host(pace, config, values, split_system(values.get("messages", ()))[1], in_call=False)
+
+    def _setup(
+        self,
+        model: Any,
+        system: BaseMessage | None,
+        users_tools: list[Any],
+        options: Mapping[str, Any],
+        opening: Sequence[BaseMessage] = (),
+    ) -> Setup:
+        def bind(own: tuple[Tool, ...]) -> Target:
+            offered = [*users_tools, *(self._tools[tool.name] for tool in own)]
+            return Target.of(model.bind_tools(offered, **options)) if offered else target
+
+        target = Target.of(model, options)
+        described = target.describe(self._engine.settings.exact_counts)
+        prompt = [*([system] if system else []), *opening]
+        return Setup(described, prompt, read_tools(users_tools), target, bind, True, target.watching)
+
+    def _declared_setup(self, agent: Any) -> Setup:
+        """For a thread that has made no call in this process."""
+        parts = private.agent_parts(agent)
+        return self._setup(parts[0], parts[1], self._users_tools(parts[2]), {}) if parts else Setup()
+
+    def _users_tools(self, offered: Sequence[Any]) -> list[Any]:
+        return [tool for tool in offered if not any(tool is own for own in self.tools)]
+
+
+class _ThreadHost(LangChainHost):
+    keeper: InCheckpoint
+
+    async def scene(self) -> Scene[BaseMessage]:
+        opening, self.messages = split_system((await self.keeper.refresh()).get("messages", ()))
+        if unseen := [message for message in opening if message not in self.setup.system]:
+            self.setup = replace(self.setup, system=[*self.setup.system, *unseen])
+        return await super().scene()
+
+    def is_busy(self) -> bool:
+        return super().is_busy() or self.keeper.is_busy
+
+
+def _reply(response: ModelResponse[Any]) -> Reply[BaseMessage]:
+    return read_reply(next((message for message in response.result if isinstance(message, AIMessage)), None))
+
+
+def _name_of(agent: Any) -> str | None:
+    name: str | None = ((agent.config or {}).get("metadata") or {}).get("lc_agent_name")
+    return name

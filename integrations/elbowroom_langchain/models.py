@@ -1,0 +1,107 @@
+"""What a LangChain model says of itself and of a call."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence, RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from elbowroom.desk import Recent
+from elbowroom.formats import read_tool
+from elbowroom.host import Model, Reply, reply_cap
+from elbowroom.messages import Tool
+from elbowroom.pace import Pace, detached
+from elbowroom_langchain import private
+
+SOURCE = "elbowroom"
+"""The `lc_source` of the summarizer's calls."""
+
+_ID_FIELDS = ("base_model_id", "model_name", "model", "model_id", "deployment_name")
+_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "incomplete", "content_filter", "refusal"}
+_OUT_OF_WINDOW = {"model_context_window_exceeded", "context_exceeded"}
+_SHAPE_THE_REPLY = ("tool_choice", "response_format", "stop", "ls_structured_output_format", "output_config")
+
+_schemas: Recent[tuple[object, Tool]] = Recent(1024)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A chat model, and the options that are bound to it."""
+
+    model: Any
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, runnable: Any, options: Mapping[str, Any] | None = None) -> "Target":
+        options = options or {}
+        if isinstance(runnable, RunnableBindingBase):
+            return cls.of(runnable.bound, {**runnable.kwargs, **options})
+        if isinstance(runnable, RunnableWithFallbacks):
+            return cls.of(runnable.runnable, options)
+        if isinstance(runnable, RunnableSequence):  # Such as with_structured_output makes.
+            return cls.of(runnable.first, options)
+        return cls(runnable, options)
+
+    def describe(self, with_client: bool = False) -> Model:
+        model = self.model
+        fields = vars(model) if isinstance(model, BaseChatModel) else {}
+        names = (source.get(name) for source in (self.options, fields) for name in _ID_FIELDS)
+        return Model(
+            id=next((name for name in names if name and isinstance(name, str)), None),
+            window=fields.get("num_ctx") or (getattr(model, "profile", None) or {}).get("max_input_tokens"),
+            reply_cap=reply_cap(self.options, fields, fields.get("model_kwargs") or {}),
+            is_bedrock=type(model).__name__.startswith("ChatBedrock"),
+            anthropic=private.anthropic_client(model) if with_client else None,
+        )
+
+    @property
+    def watching(self) -> str | None:
+        if "previous_response_id" in self.options or vars(self.model).get("use_previous_response_id"):
+            return "the provider holds the history. To let Elbowroom compact, turn off use_previous_response_id."
+        return None
+
+    async def ask(self, pace: Pace, messages: list[BaseMessage]) -> Reply[BaseMessage]:
+        """One call for a summary. With no callbacks, so that nothing of it reaches the user's stream."""
+        config: RunnableConfig = {"callbacks": [], "tags": ["nostream"], "metadata": {"lc_source": SOURCE}}
+        options = {name: value for name, value in self.options.items() if name not in _SHAPE_THE_REPLY}
+        model: Runnable[Any, Any] = self.model
+        if pace.blocking:  # Its async client may belong to another loop.
+            return read_reply(await detached(lambda: model.invoke(messages, config, **options)))
+        return read_reply(await model.ainvoke(messages, config, **options))
+
+
+def read_tools(tools: Sequence[Any] | None) -> tuple[Tool, ...]:
+    return tuple(map(_read_tool, tools or ()))
+
+
+def read_reply(message: object) -> Reply[BaseMessage]:
+    """`input_tokens` includes the cache already, on every provider."""
+    if isinstance(message, Mapping):
+        message = message.get("raw")
+    if not isinstance(message, AIMessage):
+        return Reply(None)
+    usage: Mapping[str, Any] = message.usage_metadata or {}
+    details = message.response_metadata
+    names = ("stop_reason", "stopReason", "finish_reason", "normalized_finish_reason", "done_reason", "status")
+    reasons = {str(details[name]).lower() for name in names if name in details}
+    raw = details.get("usage")
+    is_summed = isinstance(raw, Mapping) and len(raw.get("iterations") or ()) > 1
+    return Reply(
+        message,
+        input_tokens=0 if is_summed else usage.get("input_tokens", 0),
+        output_tokens=usage.get("output_tokens", 0),
+        is_cut_off=bool(reasons & _CUT_OFF),
+        ran_out_of_window=bool(reasons & _OUT_OF_WINDOW),
+    )
+
+
+def _read_tool(tool: Any) -> Tool:
+    if isinstance(tool, Mapping):
+        return read_tool(tool)
+    # Building a schema is slow. The tool is kept beside it, so that its id is not reused.
+    key = (id(tool), getattr(tool, "description", None))
+    return _schemas.obtain(key, lambda: (tool, read_tool(convert_to_openai_tool(tool))))[1]
