@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ACCESS_KEY_ID="testing",
@@ -17,3 +19,21 @@ os.environ["ELBOWROOM_OFFLINE"] = "1"
 _VOCABULARIES = os.path.join(os.path.dirname(__file__), "..", "..", "shared", "tiktoken")
 if os.path.isdir(_VOCABULARIES):
     os.environ["TIKTOKEN_CACHE_DIR"] = os.path.abspath(_VOCABULARIES)
+
+
+@pytest.fixture
+def provider():
+    from tests.support.agents import worker
+    from tests.support.provider import StrictProvider
+
+    with StrictProvider(window=8000, script=worker()) as provider:
+        yield provider
+
+
+@pytest.fixture(autouse=True)
+def no_hidden_failure(caplog):
+    """Elbowroom survives its own bugs by sending the request as it is, which must not make a test pass."""
+    yield
+    failures = [record for record in caplog.get_records("call") if "Please report this" in record.getMessage()]
+    if failures and not getattr(caplog, "expects_failure", False):
+        raise failures[0].exc_info[1]
