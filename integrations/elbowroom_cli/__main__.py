@@ -1,0 +1,3 @@
+from elbowroom_cli import main
+
+main()

@@ -1,0 +1,105 @@
+"""The commands and their flags. Each imports what it needs when it runs, since Strands takes a second to load."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from elbowroom import ElbowroomError, Settings
+from elbowroom_cli.controls import defused
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+File = Annotated[Path, Argument(metavar="FILE", help="A saved conversation: JSON or JSON Lines, gzipped or not.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Settings to apply on top of the .chatrc files.")]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="Another server for the provider's API. It needs no key.")]
+CountFor = Annotated[str | None, Option(metavar="ID", help="The model to count for, in place of the file's own.")]
+AsJson = Annotated[bool, Option("--json", help="Print the report as JSON.")]
+
+
+def run() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A character that the locale lacks is no reason to stop.
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="elbowroom")
+    except ElbowroomError as error:
+        sys.exit(f"elbowroom: {defused(str(error))}")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"elbowroom {version('elbowroom')}")
+        raise typer.Exit
+
+
+@app.callback()
+def elbowroom(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Keeps long-running agents inside their context window."""
+
+
+@app.command()
+def demo() -> None:
+    """Watch an agent outlive its window. Needs no key or network."""
+    from elbowroom_cli.demo import play
+
+    play()
+
+
+@app.command()
+def chat(
+    model: Annotated[str, Option(metavar="PROVIDER:ID", help="PROVIDER is anthropic, openai or bedrock.")],
+    base_url: BaseUrl = None,
+    session: Annotated[str | None, Option(metavar="NAME", help="The session to resume, or to start.")] = None,
+    config: Config = None,
+) -> None:
+    """Chat with a model, with the context gauge in view."""
+    from elbowroom_cli.chat import converse
+
+    raise typer.Exit(converse(model, base_url, session, config))
+
+
+@app.command()
+def context(file: File, model: CountFor = None, config: Config = None, as_json: AsJson = False) -> None:
+    """Show how full a saved conversation makes the window."""
+    from elbowroom_cli.saved import commands
+
+    commands.context(file, model, Settings.load(config), as_json)
+
+
+@app.command()
+def compact(
+    file: File,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Where to write. By default, NAME.compacted.json.")
+    ] = None,
+    preview: Annotated[bool, Option("--preview", help="Report what would happen, and write nothing.")] = False,
+    keep: Annotated[int | None, Option(min=0, metavar="N", help="How many recent messages to keep whole.")] = None,
+    summarizer: Annotated[
+        str | None, Option(metavar="PROVIDER:ID", help="A model to add a summary. By default, none is called.")
+    ] = None,
+    base_url: BaseUrl = None,
+    model: CountFor = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a compacted copy of a saved conversation."""
+    from elbowroom_cli.saved import commands
+
+    if base_url and not summarizer:
+        raise typer.BadParameter("it is the summarizer's server, so give --summarizer too.", param_hint="--base-url")
+    settings, writer = Settings.load(config), None
+    if summarizer:
+        from elbowroom_cli.providers import connect
+
+        writer = connect(summarizer, base_url, reply_cap=None)
+    commands.compact(file, model, settings, as_json, output=output, preview=preview, keep=keep, summarizer=writer)
