@@ -1,0 +1,66 @@
+"""The context managers that are compared. Each has its defaults, and a trigger at 85% if it has none of its own."""
+
+import os
+import tempfile
+from functools import cache, partial
+
+from langchain.agents.middleware import ClearToolUsesEdit, ContextEditingMiddleware, SummarizationMiddleware
+from strands.agent.conversation_manager import SummarizingConversationManager
+
+from elbowroom_langchain import ElbowroomMiddleware
+from elbowroom_strands import ElbowroomConversationManager, ElbowroomPlugin
+from tests.benchmarks.langchain_rig import LangChainRig
+from tests.benchmarks.strands_rig import StrandsRig
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # Nothing here needs AWS, so nothing should look for it.
+
+_TRIGGER = 0.85
+
+
+def _strands_summarizing():
+    trigger = {"compression_threshold": _TRIGGER}
+    return {"conversation_manager": SummarizingConversationManager(proactive_compression=trigger)}
+
+
+def _langchain_editing(model):
+    return ContextEditingMiddleware(edits=[ClearToolUsesEdit(int(_TRIGGER * model.profile["max_input_tokens"]))])
+
+
+def _deepagents(model):
+    from deepagents.backends import FilesystemBackend
+    from deepagents.middleware.summarization import create_summarization_middleware
+
+    folder = tempfile.mkdtemp(dir=_scratch().name)
+    return create_summarization_middleware(model, FilesystemBackend(root_dir=folder, virtual_mode=True))
+
+
+@cache
+def _scratch():
+    return tempfile.TemporaryDirectory()
+
+
+def _on_strands(manage):
+    return partial(StrandsRig, manage=manage)
+
+
+def _on_langchain(manage):
+    return partial(LangChainRig, manage=manage)
+
+
+CONTENDERS = {
+    "strands-default": _on_strands(dict),
+    "strands-summarizing": _on_strands(_strands_summarizing),
+    "strands-auto": _on_strands(lambda: {"context_manager": "auto"}),
+    "elbowroom-strands": _on_strands(lambda: {"conversation_manager": ElbowroomConversationManager(auto_compact=True)}),
+    "elbowroom-plugin": _on_strands(lambda: {"plugins": [ElbowroomPlugin(auto_compact=True)]}),
+    "langchain-summarization": _on_langchain(
+        lambda model: SummarizationMiddleware(model, trigger=("fraction", _TRIGGER))
+    ),
+    "langchain-editing": _on_langchain(_langchain_editing),
+    "deepagents": _on_langchain(_deepagents),
+    "elbowroom-langchain": _on_langchain(lambda model: ElbowroomMiddleware(auto_compact=True)),
+}
+"""Each makes a rig from a `Service`."""
+
+BARE_STRANDS = _on_strands(lambda: {"context_manager": False})
+BARE_LANGCHAIN = _on_langchain(lambda model: None)
