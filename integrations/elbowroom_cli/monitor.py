@@ -40,7 +40,7 @@ class Monitor:
         elif isinstance(event, CompactionFinished | CompactionSkipped):
             self._screen.activity = ""
         if isinstance(event, CompactionFinished) and event.report.trigger != "manual":  # A command reports for itself.
-            self._screen.note(f"Compacted. {' '.join(str(event.report).splitlines())}", "cyan")
+            self._screen.note(str(event.report), "cyan")
 
 
 def tool_label(use: ToolUse) -> str:

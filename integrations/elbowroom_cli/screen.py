@@ -63,7 +63,7 @@ class Screen:
     def working(self) -> Iterator[None]:
         """Keeps the status line in view, under whatever is shown meanwhile."""
         if self.is_terminal:
-            self._live = Live(console=self._out, get_renderable=self._footer, transient=True, refresh_per_second=15)
+            self._live = Live(self, console=self._out, transient=True, refresh_per_second=15)
             self._live.start()
         try:
             yield
@@ -102,7 +102,8 @@ class Screen:
             self._unfinished = rows[-1] + gap
         return rows[:-1]
 
-    def _footer(self) -> Group:
+    def __rich__(self) -> Group:
+        """What stays at the bottom."""
         line = Text(SEPARATOR, no_wrap=True, overflow="ellipsis").join(
             Text(segment.text, segment.color or "") for segment in self.status
         )
