@@ -1,7 +1,8 @@
 """One model call. Before it: measure, warn, compact, remind. After its reply: measure, warn."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Generic, TypeVar
 
@@ -56,21 +57,35 @@ class Call(Generic[N]):
 
     async def prepare(self) -> Request[N]:
         self._frame = None
-        try:
-            self._frame = await self._prepare()
-            return self._frame.request()
-        except ElbowroomError:
-            raise
-        except Exception:
-            self._frame = None
-            self._engine.say_once("Elbowroom failed, so the request is sent as it is. Please report this.", True)
-            return Request(list(self._messages))
+        with self._harmless():
+            frame = await self._prepare()
+            request, self._frame = frame.request(), frame
+            return request
+        return Request(list(self._messages))
 
     async def recover(self, error: BaseException) -> bool:
         """Learn from a refusal. True if the call should be prepared and sent again."""
-        frame = self._frame
-        if frame is None:
-            return False
+        with self._harmless():
+            return self._frame is not None and await self._recover(self._frame, error)
+        return False
+
+    async def finish(self, reply: Reply[N], may_retry: bool = True) -> bool:
+        """Take in the reply. False if the window cut it short, and the call should be made again."""
+        with self._harmless():
+            return self._frame is None or await self._finish(self._frame, reply, may_retry)
+        return True
+
+    @contextmanager
+    def _harmless(self) -> Iterator[None]:
+        """A bug of Elbowroom's must not be why an agent stops."""
+        try:
+            yield
+        except ElbowroomError:
+            raise
+        except Exception:
+            self._engine.say_once("Elbowroom failed, and the call goes on without it. Please report this.", True)
+
+    async def _recover(self, frame: Frame[N], error: BaseException) -> bool:
         if overflow := read_overflow(error):
             frame = learning.from_overflow(frame, overflow)
             self._refusal = error
@@ -84,11 +99,7 @@ class Call(Generic[N]):
             raise status.too_large(frame) from error
         return self._retries <= MOST_RETRIES and not frame.scene.watching
 
-    async def finish(self, reply: Reply[N], may_retry: bool = True) -> bool:
-        """Take in the reply. False if the window cut it short, and the call should be made again."""
-        frame = self._frame
-        if frame is None:
-            return True
+    async def _finish(self, frame: Frame[N], reply: Reply[N], may_retry: bool) -> bool:
         read = self._host.dialect.read
         entry = None if reply.message is None else Entry.of("", read(reply.message), frame.reader.counter)
         frame = learning.from_usage(frame, reply.input_tokens, entry).with_reply(entry)

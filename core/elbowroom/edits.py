@@ -11,10 +11,12 @@ from elbowroom.messages import Media, Other, Part, Text, Thinking, ToolCall, Too
 
 TEXT = "text"
 MEDIA = "media"
+BARE = -1.0
+"""The share that keeps not even a preview."""
 PLACEHOLDER = Text("(empty)")
 
 _PREVIEW = 240
-"""Characters that even the smallest stub keeps, so that the model can tell what it stands for."""
+"""Characters that a stub keeps, so that the model can tell what it stands for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,7 @@ class Edit:
         """For each part: itself if it is unchanged, its replacement, or None if it goes."""
         shares = dict(self.shares)
         media = [position for position, part in enumerate(parts) if isinstance(part, Media)]
-        gone = media[: len(media) - int(shares.get(MEDIA, 1) * len(media))]
+        gone = media[: len(media) - int(max(shares.get(MEDIA, 1), 0) * len(media))]
         edited = [self._part(part, shares) for part in parts]
         _merge(edited, gone, markup.gap(f"{len(gone)} of {len(media)} attachments", self.id))
         if shares.get(TEXT, 1) < 1:
@@ -70,7 +72,7 @@ class Edit:
         return part.text if isinstance(part, Text) or (isinstance(part, Other) and self.in_result) else ""
 
     def _text(self, text: str, share: float) -> str:
-        return markup.shorten(text, max(_PREVIEW, int(share * len(text))), self.id)
+        return markup.shorten(text, 0 if share == BARE else max(_PREVIEW, int(share * len(text))), self.id)
 
     def _arguments(self, arguments: object, share: float) -> object:
         """Short values, such as a path, stay as they are, so that the call still says what was done."""

@@ -94,11 +94,7 @@ class Frame(Generic[N]):
 
     @cached_property
     def calibration(self) -> Calibration | None:
-        known = self.lessons.calibration if self.lessons.counter == self.reader.counter.name else None
-        if known and self.scene.is_remote and self.gauge.sent and not self.extends:
-            # A new turn: all that went before is on the server, under what looks like an empty history.
-            return replace(known, reported=self.gauge.sent.used, estimated=self.head.tokens)
-        return known
+        return self.lessons.calibration if self.lessons.counter == self.reader.counter.name else None
 
     @property
     def scale(self) -> Calibration:
@@ -116,7 +112,9 @@ class Frame(Generic[N]):
     def margin(self) -> int:
         """How far above `used` the truth may well be."""
         if self.calibration and (self.extends or self.calibration.estimated == self.estimate):
-            return int(_ADDED_MARGIN * max(0, self.used - self.calibration.reported))
+            added = max(0, self.used - self.calibration.reported)
+            # A low rate may have been learnt on other content.
+            return int(added * ((1 + _ADDED_MARGIN) / min(self.calibration.rate, 1) - 1))
         return int(_COLD_MARGIN * self.used)
 
     @cached_property

@@ -24,7 +24,11 @@ def from_usage(frame: Frame[N], reported: int, reply: Entry | None) -> Frame[N]:
     has_server_tools = frame.scene.model.has_server_tools or any(tool.builtin for tool in frame.scene.tools)
     looks_summed = has_server_tools and frame.calibration and reported > 1.5 * frame.used
     was_compacted = reply is not None and reply.restarts
-    return frame if ran_server_tool or looks_summed or was_compacted else frame.with_report(reported)
+    if ran_server_tool or looks_summed or was_compacted:
+        return frame
+    if reported > (frame.lessons.max_input or reported):  # It was a guess from a refusal, and too low.
+        frame = frame.with_lessons(replace(frame.lessons, max_input=reported))
+    return frame.with_report(reported)
 
 
 def from_stale_thinking(frame: Frame[N]) -> Frame[N]:
@@ -58,8 +62,10 @@ def from_overflow(frame: Frame[N], overflow: Overflow) -> Frame[N]:
         frame = frame.with_report(overflow.size)
     if frame.used > frame.window.limit and not frame.window.is_guess:
         return frame
-    if overflow.limit and not overflow.size and frame.used * 2 > frame.window.limit:
-        return frame.with_report(int(frame.window.limit * 1.1))  # The limit is sure, so it is the count that was low.
+    # Either the count was low or the limit is lower. Blame the count if it could be that far out.
+    could_be = 2 * frame.used if overflow.limit else frame.used + 2 * frame.margin
+    if could_be > frame.window.limit and not (overflow.size or frame.window.is_guess):
+        return frame.with_report(int(frame.window.limit * 1.1))
     return frame.with_lessons(replace(frame.lessons, max_input=_below(frame.used, None)))
 
 

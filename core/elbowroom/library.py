@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from elbowroom.search import Hit, Index
+    from elbowroom.search import Index
+
+T = TypeVar("T")
 
 Catalogue = Mapping[str, tuple[int, Callable[[], str]]]
 """For each id, a fingerprint and a way to get the text."""
@@ -22,10 +24,12 @@ class Library:
     def size(self) -> int:
         return self._index.size if self._index else 0
 
-    def search(self, query: str, limit: int, edition: object, catalogue: Catalogue | None = None) -> "list[Hit] | None":
-        """Search one edition of the archive. None if that takes its catalogue, and none was given.
+    def consult(
+        self, question: "Callable[[Index], T]", edition: object, catalogue: Catalogue | None = None
+    ) -> T | None:
+        """Put a question to one edition of the archive. None if that takes its catalogue, and none was given.
 
-        Stocking and searching are one step, so two histories that share a library never see each other's text.
+        Stocking and asking are one step, so two histories that share a library never see each other's text.
         """
         from elbowroom.search import Index  # Here, so that SQLite is loaded only by those who recall.
 
@@ -39,7 +43,7 @@ class Library:
                 marks = {id: mark for id, (mark, _) in catalogue.items()}
                 self._index.discard([id for id, mark in self._marks.items() if marks.get(id) != mark])
                 self._marks = marks
-                new = [item for item in catalogue.items() if item[0] not in self._index]
-                self._index.add((id, text()) for id, (_, text) in new)
+                new = [(id, text) for id, (_, text) in catalogue.items() if id not in self._index]
+                self._index.add((id, text()) for id, text in new)
                 self._edition = edition
-            return self._index.search(query, limit)
+            return question(self._index)

@@ -6,8 +6,9 @@ has grown and when a compaction has shrunk it.
 
 from dataclasses import dataclass
 
-_PRIOR = 1_000
+_PRIOR = 300
 """The weight, in tokens, of the belief that the estimator is right."""
+_SETTLED = 3_000
 _MEMORY = 100_000
 """The rate follows about this many tokens of recent growth."""
 _SLOWEST, _FASTEST = 0.5, 2.5
@@ -25,7 +26,7 @@ class Calibration:
     @classmethod
     def first(cls, reported: int, estimated: int, head: int) -> "Calibration":
         # One report cannot tell a wrong rate from a hidden preamble. The more messages, the likelier it is the rate.
-        messages = max(0, estimated - head)
+        messages = max(0, estimated - head) ** 2 // max(estimated, 1)
         ratio = min(max(reported / max(estimated, 1), _SLOWEST), _FASTEST)
         weight = messages + _PRIOR
         return cls(reported, estimated, (messages * ratio + _PRIOR) / weight, min(weight, _MEMORY))
@@ -46,6 +47,11 @@ class Calibration:
         """The estimate of a request that takes this many tokens."""
         rate = self.rate if tokens >= self.reported else self._shrink_rate
         return self.estimated + int((tokens - self.reported) / rate)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the rate rests more on reports than on the estimator."""
+        return self.weight > _SETTLED
 
     @property
     def _shrink_rate(self) -> float:

@@ -1,10 +1,10 @@
 """Searches and reads what has left the window."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from elbowroom import markup, tools, transcript
 from elbowroom.errors import ElbowroomError
@@ -14,7 +14,9 @@ from elbowroom.host import Host
 from elbowroom.library import Catalogue
 
 if TYPE_CHECKING:
-    from elbowroom.search import Hit
+    from elbowroom.search import Hit, Index
+
+T = TypeVar("T")
 
 _REPLY_SHARE, _MOST_REPLY, _LEAST_REPLY = 0.1, 6_000, 100
 _HITS_FOR_MODEL = 8
@@ -38,15 +40,7 @@ class Archive(Generic[N]):
     async def search(self, query: str, limit: int) -> "list[Hit]":
         if not isinstance(query, str) or not isinstance(limit, int) or limit < 1:
             raise ElbowroomError("recall takes the text to search for, and a limit of 1 or more.")
-        frame, work, search = self._frame, self._host.pace.work, self._host.desk.library.search
-        stubs = frame.memory.cut.stubs if frame.memory.cut else {}
-        whole = {entry.id for entry in frame.kept if entry.id not in stubs}
-        hidden = hash(tuple([(entry.id, entry.mark) for entry in frame.entries if entry.id not in whole]))
-        edition = (frame.gauge.origin, frame.memory.epoch, frame.memory.pins, hidden)
-        hits = await work(search, query, limit, edition)
-        if hits is None:
-            hits = await work(search, query, limit, edition, self._catalogue((await self.load())[1], whole))
-        return hits or []
+        return await self._consult(lambda index: index.search(query, limit)) or []
 
     async def read(self, id: str, page: int) -> tuple[str, int]:
         """One page of a message or a summary, and the number of pages."""
@@ -80,14 +74,25 @@ class Archive(Generic[N]):
         return min(max(int(_REPLY_SHARE * self._frame.window.size), _LEAST_REPLY), _MOST_REPLY)
 
     async def _text(self, id: str) -> str:
-        for record in self._frame.memory.records:
-            if record.summary and record.report.id == id:
-                return record.summary.text
         frame, dialect = self._frame, self._host.dialect
-        entry = find(frame.scene.messages, frame.entries, id, dialect) or find(*await self.load(), id, dialect)
-        if entry is None:
-            raise unknown_id(id)
-        return transcript.spell(entry.message)
+        entry = find(frame.scene.messages, frame.entries, id, dialect)
+        # The index spares reading the framework's storage again for every page.
+        if entry is None and (text := await self._consult(lambda index: index.text(id))):
+            return text
+        if entry := entry or find(*await self.load(), id, dialect):
+            return transcript.spell(entry.message)
+        raise unknown_id(id)
+
+    async def _consult(self, question: "Callable[[Index], T]") -> T | None:
+        frame, work, consult = self._frame, self._host.pace.work, self._host.desk.library.consult
+        stubs = frame.memory.cut.stubs if frame.memory.cut else {}
+        whole = {entry.id for entry in frame.kept if entry.id not in stubs}
+        hidden = hash(tuple([entry.mark for entry in frame.entries if entry.id not in whole]))
+        edition = (frame.gauge.origin, frame.memory.epoch, frame.memory.pins, hidden)
+        answer = await work(consult, question, edition)
+        if answer is None:
+            answer = await work(consult, question, edition, self._catalogue((await self.load())[1], whole))
+        return answer
 
     def _catalogue(self, entries: Sequence[Entry], whole: set[str]) -> Catalogue:
         # Recall's own answers would only repeat what they found.

@@ -29,8 +29,13 @@ class Excerpt:
     text: str
 
 
+class _Shown:
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
 @dataclass(frozen=True, kw_only=True)
-class Status:
+class Status(_Shown):
     used: int
     window: int
     severity: Severity | None
@@ -79,7 +84,7 @@ class Status:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompactionReport:
+class CompactionReport(_Shown):
     id: str
     time: float
     """In seconds since the epoch."""

@@ -79,6 +79,10 @@ class Index:
     def __contains__(self, id: object) -> bool:
         return id in self._serials
 
+    def text(self, id: str) -> str:
+        """Empty if it is not there."""
+        return self._entries[self._serials[id]].text if id in self._serials else ""
+
     def __len__(self) -> int:
         return len(self._serials)
 

@@ -85,6 +85,8 @@ class Digest:
     """Each name's weight, and the value of `position` when it was last mentioned."""
     position: int = 0
     """The tokens that have passed the cut."""
+    passed: int = 0
+    """The messages that have, those that are held too."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def status(frame: Frame[Any]) -> Status:
     passed = thresholds.passed(levels, frame.utilization)
     stubs = memory.cut.stubs if memory.cut else {}
     stubbed = sum(entry.id in stubs and entry.id not in memory.pins for entry in frame.kept)
-    left = sum(record.report.messages_before - record.report.messages_after for record in memory.records)
+    archived = 0 if scene.is_whole else memory.digest.passed - (view.boundary(memory.cut, frame.places) or 0)
     oldest = clock.time_of(frame.kept[0].index or 0, frame.gauge.times, frame.places) if frame.kept else None
     estimator = frame.reader.counter.source
     return Status(
@@ -31,7 +31,7 @@ def status(frame: Frame[Any]) -> Status:
         conversation_id=scene.conversation_id,
         agent_name=scene.agent_name,
         model=scene.model.id,
-        messages=len(frame.entries) if scene.is_whole else len(frame.kept) + left,
+        messages=len(frame.entries) + archived,
         messages_whole=len(frame.kept) - stubbed,
         messages_stubbed=stubbed,
         summaries=memory.digest.summaries_shown,

@@ -18,7 +18,7 @@ def survey(scene: Scene[N], settings: Settings, reader: Reader[N], asked_window:
     state = scene.state if scene.is_remote or belongs(scene.state, places) else State(gauge=_carried(scene.state.gauge))
     frame = Frame(scene, settings, reader, entries, places, state, asked_window)
     if scene.watching:
-        return frame
+        return _continued(frame) if scene.is_remote else frame
     if scene.is_whole and state.memory.records:
         frame = frame.with_memory(_following_history(frame))
     unread = max(places.get(state.gauge.last, -1), places.get(state.memory.noted, -1)) + 1
@@ -51,6 +51,15 @@ def settled(frame: Frame[N]) -> Frame[N]:
     elif frame.gauge.sent and not frame.extends:
         frame = frame.with_gauge(replace(frame.gauge, unbound=newest, sent=None))
     return frame
+
+
+def _continued(frame: Frame[N]) -> Frame[N]:
+    """At a new turn, all that went before is on the server, beneath what looks like an empty history."""
+    known, sent = frame.calibration, frame.gauge.sent
+    if not (known and sent) or frame.gauge.last in frame.places:
+        return frame
+    beneath = replace(known, reported=sent.used, estimated=frame.head.tokens)
+    return frame.with_lessons(replace(frame.lessons, calibration=beneath))
 
 
 def _carried(gauge: Gauge) -> Gauge:

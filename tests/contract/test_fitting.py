@@ -67,12 +67,7 @@ def test_by_default_nothing_changes_until_a_request_would_fail(start, provider):
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_an_unknown_window_is_learnt_from_one_refusal(start, provider, dialect, caplog):
-    model_id = {"bedrock": "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/x"}.get(
-        dialect, "new-1"
-    )
-    options = {"provider": "anthropic", "base_model": "anthropic.new-1"} if dialect == "bedrock" else {}
-    is_langchain = start.args[0] in ("middleware", "trimmer")
-    agent = start(dialect, model={"window": None, "model_id": model_id} | (options if is_langchain else {}))
+    agent = start(dialect, model={"window": None, "model_id": "vendor.new-1"})
     for turn in range(25):
         agent.say(prose(500, turn))
         agent = agent.resumed() if turn == 15 else agent
@@ -152,8 +147,11 @@ def test_a_fresh_result_arrives_whole_if_it_can_fit(start, provider):
 
 
 def test_of_results_that_overflow_together_most_stay_whole(start, provider):
+    agent = start(auto_compact=True)
+    agent.say("Hello")
+    agent.say(prose(500))  # Until it has seen such text counted, the estimator is a quarter too low on it.
     provider.script = worker(steps=1, size=1100, parallel=5)
-    start(auto_compact=True).say("Read them.")
+    agent.say("Read them.")
     results = [block.text for block in provider.requests[-1].blocks if block.kind == "result"]
     assert len(results) == 5
     assert 2 <= sum("elbowroom-cut" not in text for text in results) < 5

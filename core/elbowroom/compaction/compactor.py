@@ -39,7 +39,9 @@ class Draft(Generic[N]):
 
     @property
     def gain(self) -> int:
-        is_idle = not self.plan.leaving and self.plan.record.report.stubbed == 0
+        report = self.plan.record.report
+        # A shorter digest alone is worth having only when the request cannot fit otherwise.
+        is_idle = not (self.plan.leaving or report.stubbed or report.trigger == "overflow")
         return 0 if is_idle else self.before.used - self.after.used
 
     @property

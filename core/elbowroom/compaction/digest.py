@@ -94,6 +94,7 @@ class Composer:
             quotes_dropped=dropped,
             names=ledger,
             position=position,
+            passed=previous.passed + len(passed),
         )
 
     def _names(self, entry: Entry) -> dict[str, float]:
@@ -120,7 +121,7 @@ class Composer:
         # Counts of short strings add up only roughly.
         while chosen and (excess := self._count(" ".join(chosen)) - budget) > 0:
             del chosen[-1 - excess // 8 :]
-        return markup.tag("names", " ".join(chosen)) if chosen else ""
+        return markup.tag("names", markup.quote(" ".join(chosen))) if chosen else ""
 
     def _words(self, candidates: Sequence[Quote], dropped: int, budget: int) -> str:
         wrapping = self._count(markup.tag("user-words", "", omitted=1000)) + 2

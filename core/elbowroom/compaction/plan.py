@@ -18,6 +18,7 @@ from elbowroom import tools, view, wording
 from elbowroom.compaction import cuts
 from elbowroom.compaction.digest import Composer, Shares, summary_wrapping
 from elbowroom.compaction.stubs import Stubs
+from elbowroom.edits import BARE
 from elbowroom.frame import Frame
 from elbowroom.history import Entry, byte_count, image_count
 from elbowroom.reports import CompactionReport
@@ -26,8 +27,7 @@ from elbowroom.state import Cut, Memory, Record, Summary
 RECENT = 30
 
 _ANCHORS = 4
-_UNREAD_MARGIN = 1.15
-"""Text that the provider has never counted may be this much larger than it seems."""
+_JUST_NOW = 8
 _WORTH_A_CUT = 0.2
 _WORKING_SPACE = 0.3
 """These two are shares of `compact_to`."""
@@ -99,11 +99,13 @@ class _Planner:
             int(0.97 * min(estimate(frame.settings.target * window.size) + head, share * (self.room + head))) - head
         )
         self.depth = frame.settings.target * self.window
+        # Text that the provider has never counted may be this much larger than it seems.
+        self.doubt = (1.12 if frame.scale.is_settled else 1.25) / min(frame.scale.rate, 1)
 
     def plan(self) -> Plan:
         self._shed_media()
         self._fit_newest()
-        space, start = self._space(), self._start_of(RECENT if self.keep is None else self.keep)
+        space, start = self._space(), self._start()
         wanted = self.least_digest + Shares.of(self.window).total
         if self.keep is not None and (whole := self._whole(start, space, wanted)):
             return whole
@@ -125,11 +127,15 @@ class _Planner:
         if unread * 2 <= space:
             return space - unread
         # A large result is here for one call. It should not push out for good what the agent was working with.
-        return min(space * 3 // 4, self.room - fixed - int(unread * _UNREAD_MARGIN))
+        return min(space * 3 // 4, self.room - fixed - int(unread * self.doubt))
 
-    def _start_of(self, count: int) -> int:
-        """Where the newest `count` messages begin, moved back to the start of an exchange."""
-        start = max(unit.start for unit in self.units if unit.start <= max(0, len(self.entries) - max(count, 1)))
+    def _start(self) -> int:
+        """Where the recent messages begin: at least as many as were asked for, or else at most the usual number."""
+        starts, total = [unit.start for unit in self.units], len(self.entries)
+        if self.keep is None:
+            start = next((start for start in starts if start >= total - RECENT), starts[-1])
+        else:
+            start = max(start for start in starts if start <= max(0, total - self.keep))
         return max(start, self._earliest())
 
     def _earliest(self) -> int:
@@ -158,13 +164,23 @@ class _Planner:
 
     def _squeezed(self, start: int, allowance: int, space: int, wanted: int) -> Plan:
         if self.report.trigger != "manual" and self.keep is None:
-            # A sliver is not worth a summary. Without this, every bulky result would bring one.
-            earliest = self._earliest()
-            sliver = [place for place in range(earliest, start) if place not in self.fixed]
-            if self.stubs.tokens(sliver) < _WORTH_A_CUT * self.depth and self._fit(earliest, allowance)[0] == earliest:
-                start = earliest
+            start = self._worthwhile(start, allowance)
         start, stubs = self._fit(start, allowance)
         return self._finish(start, stubs, min(wanted, space - stubs.tokens(self._flexible(start))))
+
+    def _worthwhile(self, start: int, allowance: int) -> int:
+        """Cut nothing, or else cut deep. If slivers were cut, every bulky result would bring a summary."""
+        earliest, cut = self._earliest(), self.frame.memory.cut
+
+        def is_sliver(stop: int) -> bool:
+            return self.stubs.tokens(set(range(earliest, stop)) - self.fixed) < _WORTH_A_CUT * self.depth
+
+        if is_sliver(start) and self._fit(earliest, allowance)[0] == earliest:
+            return earliest
+        follows_another = cut is not None and any(entry.id == cut.last for entry in self.entries[-_JUST_NOW:])
+        if follows_another and is_sliver(self._fit(start, allowance)[0]):
+            return self._fit(start, allowance // 2)[0]
+        return start
 
     def _fit(self, start: int, allowance: int) -> tuple[int, Stubs]:
         """The earliest start from which the recent messages fit, with as few stubs as that takes."""
@@ -217,7 +233,7 @@ class _Planner:
         lean = self._fit(start, 0)[1]
         newest = set(self.units[-1]) if self.units[-1] == self.prompt else self.unread
         others = lean.tokens(set(self._staying(start)) - newest) + self.least_digest
-        excess = lean.tokens(newest) - int((self.room - others) / _UNREAD_MARGIN)
+        excess = lean.tokens(newest) - int((self.room - others) / self.doubt)
         if excess <= 0:
             return
         places = {*self.units[-1], *self.prompt} - self.pinned
@@ -226,12 +242,15 @@ class _Planner:
         # The user's message goes last, unless it is itself what takes the room.
         pieces.sort(key=lambda piece: piece[0] in self.prompt and lean.size(piece, count) < self.room // 2)
         self.stubs = lean
-        self.stubs.shed(pieces, excess, count, max(most, (self.room - others) // 4))
+        if self.stubs.shed(pieces, excess, count, max(most, (self.room - others) // 4)) > 0:
+            for piece in pieces:  # So many pieces that even their previews are too much.
+                if piece[0] not in self.prompt:
+                    self.stubs.stub(piece, BARE)
         self.remarks.append("The newest messages could not fit whole, and were shortened. Recall has them in full.")
 
     def _shed_media(self) -> None:
         """Go well under a limit on images or bytes, so that the next screenshot does not bring another compaction."""
-        window, staying = self.frame.window, self._staying(self._start_of(max(self.keep or 0, RECENT)))
+        window, staying = self.frame.window, self._staying(self._earliest())
         newest = (self.unread | set(self.prompt)) - self.pinned
         older = [place for place in staying if place not in newest and place not in self.pinned]
         for limit, measure in ((window.max_images, image_count), (window.max_bytes, byte_count)):

@@ -50,11 +50,11 @@ class Stubs:
     def stub(self, piece: Piece, share: float = 0.0) -> None:
         self.shares.setdefault(self._entries[piece[0]].id, {})[piece[1]] = round(share, 6)
 
-    def shed(self, pieces: Iterable[Piece], excess: int, measure: Measure, most: float = float("inf")) -> None:
-        """Shrink pieces in turn until `excess` is gone. One that has to shrink keeps `most` at most."""
+    def shed(self, pieces: Iterable[Piece], excess: int, measure: Measure, most: float = float("inf")) -> int:
+        """Shrink pieces in turn, each to `most` at most, until `excess` is gone. Returns what is left of it."""
         for piece in pieces:
             if excess <= 0:
-                return
+                break
             if not (before := self.size(piece, measure)):
                 continue
             goal, size = min(before - excess, most), before
@@ -65,6 +65,7 @@ class Stubs:
                 self.stub(piece, share)
                 size = self.size(piece, measure)
             excess -= before - size
+        return excess
 
     def of(self, places: Iterable[int]) -> dict[str, dict[str, float]]:
         """The stubs of these messages, leaving out any that change nothing."""

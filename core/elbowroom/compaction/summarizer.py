@@ -27,6 +27,8 @@ SummaryFunction = Callable[[SummaryRequest], str | Awaitable[str]]
 _AT_ONCE = 4
 _ATTEMPTS = 4
 _LEAST_PIECE = 100
+_UNKNOWN_RATE = 1.3
+"""A tokenizer that has reported nothing yet may count this much more than the estimator."""
 
 logger = logging.getLogger("elbowroom")
 
@@ -127,12 +129,12 @@ class Summarizer(Generic[N]):
 
     def _piece_size(self) -> int:
         frame, source, room = self._frame, self._source, self._frame.window.room
-        scale = max(frame.scale.rate, 1)
+        scale = max(frame.scale.rate, 1 if frame.scale.is_settled else _UNKNOWN_RATE)
         if isinstance(source, Writer) and not source.resume:
             window = window_for(Settings(), source.model, limits_for(source.model.id), Lessons())
             room = min(window.room, room) if window.is_guess else window.room
             sample = self._request.text
-            scale = max(counter_for(source.model.id).text(sample) / frame.reader.counter.text(sample), 1)
+            scale = _UNKNOWN_RATE * counter_for(source.model.id).text(sample) / frame.reader.counter.text(sample)
         spare = 0.8 * room / scale - frame.reader.counter.text(self._request.text) - self._request.max_tokens
         return max(int(spare), _LEAST_PIECE)
 
