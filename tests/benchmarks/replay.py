@@ -67,10 +67,8 @@ def main(arguments=None):
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     options = parser.parse_args(arguments)
     print_table(
-        [
-            row(contender, sum((play(contender, run, options.window) for run in options.runs), Score()))
-            for contender in options.contenders
-        ]
+        row(contender, sum((play(contender, run, options.window) for run in options.runs), Score()))
+        for contender in options.contenders
     )
 
 

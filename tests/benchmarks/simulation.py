@@ -39,25 +39,21 @@ class Simulation:
         return self
 
     def reply(self, request):
-        prompt = self._prompt_tokens(request)
-        return self._answer(self._steps.popleft(), prompt)
+        tokens = self._admit(request)
+        return _answer(self._steps.popleft(), tokens)
 
     def summarize(self, request):
-        return self._answer(Step("The assistant answered questions about the code."), self._prompt_tokens(request))
+        return _answer(Step("The assistant answered questions about the code."), self._admit(request))
 
     def tool_result(self, call_id):
         return self._results[call_id]
 
-    def _answer(self, step, prompt):
-        return Answer(step, 0, prompt, _tokens(len(step.text)) + 20 * len(step.calls))
-
-    def _prompt_tokens(self, request):
-        characters = len(request.system) + len(str(request.tools)) + sum(len(block.text) for block in request.blocks)
-        tokens = _tokens(characters) + 4 * len(request.blocks)
+    def _admit(self, request):
+        tokens = workload.rough_tokens([request.system, str(request.tools), *(block.text for block in request.blocks)])
         if tokens > self.window:
             raise TooLong(tokens, self.window)
         return tokens
 
 
-def _tokens(characters):
-    return round(characters / workload.CHARACTERS_A_TOKEN)
+def _answer(step, prompt_tokens):
+    return Answer(step, 0, prompt_tokens, workload.rough_tokens([step.written]))

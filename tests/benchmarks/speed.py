@@ -119,18 +119,17 @@ def compaction(scaled):
     for framework, contender in _ELBOWROOM.items():
         for shape, lines in {"short results": 8, "long results": 120}.items():
             seed = partial(Workload.turns_of_size, tokens=scaled(1_000_000), lines=lines)
-            agent = Simulation(contender, scaled(1_500_000), seed)
+            agent = Simulation(contender, scaled(3_000_000), seed)
             agent.turn()
-            chat, times = agent.rig.chat, []
-            for _ in range(3):
-                times.append(cpu_ms(partial(chat.compact, "rolling")))
-                report = chat.undo()
+            # Once only: a second try, after an undo, would find the caches warm.
+            spent = cpu_ms(partial(agent.rig.chat.compact, "rolling"))
+            (report,) = agent.rig.chat.compactions()
             yield {
                 "history": f"{framework}, {shape}",
                 "messages": report.messages_before,
                 "tokens before": report.tokens_before,
                 "tokens after": report.tokens_after,
-                "median, ms": median(times),
+                "CPU, ms": spent,
             }
 
 
@@ -185,8 +184,12 @@ def huge_results(scaled):
 
 
 def importing(scaled):
-    """`import elbowroom` in a new interpreter."""
-    runs = [json.loads(subprocess.check_output([sys.executable, "-c", _IMPORT])) for _ in range(scaled(9))]
+    """`import elbowroom` in a new interpreter, from compiled bytecode as after an install."""
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
+        run = partial(subprocess.check_output, [sys.executable, "-c", _IMPORT], env=environment)
+        run()
+        runs = [json.loads(run()) for _ in range(scaled(9))]
     walls, cpus, modules = zip(*runs, strict=True)
     yield {
         "module": "elbowroom",
@@ -228,7 +231,7 @@ def main(arguments=None):
     print(f"{_machine()}\n")
     for name in options.sections or SECTIONS:
         print(f"## {name}\n\n{SECTIONS[name].__doc__}\n", flush=True)
-        print_table(list(SECTIONS[name](lambda amount: max(3, round(amount * options.scale)))))
+        print_table(SECTIONS[name](lambda amount: max(3, round(amount * options.scale))))
 
 
 if __name__ == "__main__":

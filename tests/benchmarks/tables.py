@@ -4,16 +4,21 @@ NOT_MEASURED = "–"
 
 
 def print_table(rows):
-    """Each row maps the columns' names to its cells. The first column labels the row."""
-    columns = list(rows[0])
-    rule = ["---", *["--:"] * (len(columns) - 1)]
-    for cells in (columns, rule, *([_cell(row[column]) for column in columns] for row in rows)):
-        print(f"| {' | '.join(cells)} |")
-    print(flush=True)
+    """Each row maps the columns' names to its cells. Rows can take minutes, so each is printed as it comes."""
+    for number, row in enumerate(rows):
+        if number == 0:
+            _print_line(row)
+            _print_line(["---", *["--:"] * (len(row) - 1)])
+        _print_line(map(_cell, row.values()))
+    print()
 
 
 def percent(part, whole):
     return 100 * part / whole if whole else None
+
+
+def _print_line(cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def _cell(value):

@@ -18,6 +18,10 @@ class Step:
     text: str
     calls: list[Call] = field(default_factory=list)
 
+    @property
+    def written(self):
+        return self.text + "".join(f"{call.name} {call.arguments}" for call in self.calls)
+
 
 @dataclass
 class Turn:
@@ -33,4 +37,4 @@ class Turn:
     @property
     def texts(self):
         """One for each message."""
-        return [self.prompt, *(step.text for step in self.steps), *(call.result for call in self.calls)]
+        return [self.prompt, *(step.written for step in self.steps), *(call.result for call in self.calls)]

@@ -8,7 +8,6 @@ from tests.benchmarks.turns import Call, Step, Turn
 
 SYSTEM = "You are a careful coding assistant."
 TOOLS = ("query", "read_file", "run")
-CHARACTERS_A_TOKEN = 3.5
 
 _NOUNS = """account address audit balance batch buffer cache carrier cart channel client coupon cursor customer deadline
 discount draft event export filter header index invoice label ledger locale manifest message metric order parcel payment
@@ -18,10 +17,10 @@ _VERBS = """apply build check close collect compare convert encode fetch format 
 refresh render resolve round save scan send sort split store sync update validate write"""
 _ASKS = (
     "Can you {verb} the {noun} in {path}?",
-    "Have a look at why {symbol} is slow to {verb} a {noun}.",
+    "Have a look at why {symbol} is slow to {verb} one {noun}.",
     "Next, {verb} the {noun} and tell me what {symbol} does with it.",
     "The {noun} looks wrong since yesterday. Is {path} involved?",
-    "Thanks. What happens to a {noun} when we {verb} it twice?",
+    "Thanks. What happens to the {noun} when we {verb} it twice?",
 )
 _REMARKS = (
     "{symbol} has to {verb} each {noun} before it returns.",
@@ -30,6 +29,11 @@ _REMARKS = (
     "The {noun} comes from {symbol}, which is covered by tests.",
 )
 _NAMES = 20_000
+
+
+def rough_tokens(texts):
+    """The size of these messages, in no time worth measuring. The rate is o200k_base's on this text."""
+    return round(sum(map(len, texts)) / 3.25) + 4 * len(texts)
 
 
 class Workload:
@@ -56,10 +60,10 @@ class Workload:
         return [self.turn() for _ in range(messages // 4)]
 
     def turns_of_size(self, tokens, lines=8):
-        turns, missing = [], tokens * CHARACTERS_A_TOKEN
+        turns, missing = [], tokens
         while missing > 0:
             turns.append(self.turn(lines))
-            missing -= sum(map(len, turns[-1].texts))
+            missing -= rough_tokens(turns[-1].texts)
         return turns
 
     def call(self, name, arguments, result):
