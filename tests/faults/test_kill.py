@@ -1,0 +1,42 @@
+"""A real `kill -9`, during the summary and ahead of each write, leaves the old state or the new one."""
+
+import multiprocessing
+import shutil
+import signal
+from itertools import count
+from types import SimpleNamespace
+
+import pytest
+
+from tests.faults import homes, victim
+from tests.faults.inspection import history, window
+from tests.faults.scenario import LAST_STRAW, SMALL, assert_goes_on, fill, summarize
+
+pytestmark = pytest.mark.skipif("forkserver" not in multiprocessing.get_all_start_methods(), reason="needs POSIX")
+
+_SLOW_IMPORTS = ["tests.faults.victim", "strands.models.openai", "langchain_openai", "langchain.agents"]
+
+
+@pytest.mark.parametrize("is_manual", [False, True], ids=["automatic", "manual"])
+def test_a_process_can_be_killed_at_each_step_of_a_compaction(home, provider, tmp_path, is_manual):
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload([*_SLOW_IMPORTS, "openai.resources", "elbowroom_langchain", "elbowroom_strands"])
+    address = SimpleNamespace(url=provider.url, window=provider.window, thinking=provider.thinking)
+    (original := tmp_path / "original").mkdir()
+    before = fill(homes.start(home, provider, original, **SMALL))
+
+    for chances in count():
+        folder = shutil.copytree(original, tmp_path / str(chances))
+        process = processes.Process(target=victim.live, args=(home, address, folder, is_manual, chances), daemon=True)
+        process.start()
+        process.join()
+        agent = homes.start(home, provider, folder, summarizer=summarize, **SMALL)
+        if process.exitcode == 0:
+            break
+        assert process.exitcode == -signal.SIGKILL
+        survived = history(agent)
+        assert survived in (before, [*before, LAST_STRAW], [*before, LAST_STRAW, "Done."])
+        assert (window(agent) == survived) == (agent.chat.compactions() == [])
+        assert_goes_on(agent, survived)
+    assert chances >= 2
+    assert len(agent.chat.compactions()) == 1

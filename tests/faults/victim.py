@@ -1,0 +1,26 @@
+"""What the process that is to be killed does. It is a module of its own, so that the process can import it."""
+
+import os
+import signal
+from itertools import count
+
+from tests.faults import homes
+from tests.faults.scenario import LAST_STRAW, SMALL
+from tests.support.agents import SUMMARY
+
+
+def live(home, provider, folder, is_manual, chances):
+    """Each summary and each write takes one of its `chances`. It dies when none is left."""
+
+    def take_a_chance(*_):
+        if is_under_way and next(taken) == chances:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return SUMMARY
+
+    is_under_way, taken = False, count()
+    agent = homes.start(home, provider, folder, before_write=take_a_chance, summarizer=take_a_chance, **SMALL)
+    is_under_way = True
+    if is_manual:
+        agent.chat.compact(keep=2)
+    else:
+        agent.say(LAST_STRAW)
