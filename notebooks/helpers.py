@@ -8,6 +8,7 @@ import json
 import random
 import re
 import uuid
+from collections.abc import Callable
 
 import matplotlib.pyplot as plt
 from langchain_core.language_models import BaseChatModel
@@ -41,6 +42,9 @@ def _script(texts: list[str]) -> str | dict[str, str]:
 
 
 class ScriptedStrandsModel(Model):
+    def __init__(self, script=_script):
+        self.script = script
+
     def get_config(self):
         return {"model_id": "scripted"}
 
@@ -53,7 +57,7 @@ class ScriptedStrandsModel(Model):
     async def stream(self, messages, *arguments, **options):
         blocks = [block for message in messages for block in message["content"]]
         blocks = [block["toolResult"]["content"][0] if "toolResult" in block else block for block in blocks]
-        answer = _script([block["text"] for block in blocks if "text" in block])
+        answer = self.script([block["text"] for block in blocks if "text" in block])
         is_call = isinstance(answer, dict)
         yield {"messageStart": {"role": "assistant"}}
         if is_call:
@@ -66,6 +70,7 @@ class ScriptedStrandsModel(Model):
 
 class ScriptedChatModel(BaseChatModel):
     model_name: str = "scripted"
+    script: Callable = _script
 
     @property
     def _llm_type(self):
@@ -75,7 +80,7 @@ class ScriptedChatModel(BaseChatModel):
         return self
 
     def _generate(self, messages, *arguments, **options):
-        answer = _script([message.text for message in messages])
+        answer = self.script([message.text for message in messages])
         if isinstance(answer, dict):
             message = AIMessage("", tool_calls=[{"name": "read_log", "args": answer, "id": uuid.uuid4().hex}])
         else:

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 
 LOOPBACK = "127.0.0.1"
 
-_START_SECONDS = 180
+_START_SECONDS = 600  # Phoenix takes minutes on a busy machine. A server that exits is noticed at once.
 _STOP_SECONDS = 15
 _OUTPUT_TAIL = 4000
 _WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
