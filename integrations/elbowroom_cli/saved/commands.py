@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from elbowroom import Conversation, ElbowroomError, Settings, StatusLine
 from elbowroom.engine import Engine
-from elbowroom.pace import run
 from elbowroom_cli.saved import files
 from elbowroom_cli.saved.document import Document, load
 from elbowroom_cli.saved.host import FileHost
@@ -55,7 +54,7 @@ def compact(
         )
     if target:
         # Written even with nothing to gain, so that a script always finds its file.
-        messages = document.messages if report.skipped else run(engine.frame(host)).request().messages
+        messages = document.messages if report.skipped else host.result(engine)
         files.write(target, document.holding(messages))
     if as_json:
         print(json.dumps(report.to_dict() | {"output": target and str(target)}, indent=2))

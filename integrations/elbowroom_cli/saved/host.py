@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from elbowroom import markup
 from elbowroom.desk import Desk
 from elbowroom.edits import Edit
+from elbowroom.engine import Engine
 from elbowroom.formats import read_message
 from elbowroom.host import Host, Reply, Scene, Writer
 from elbowroom.messages import Message, Other, Text
-from elbowroom.pace import BLOCKING
+from elbowroom.pace import BLOCKING, run
 from elbowroom.state import State
 from elbowroom_cli.saved.document import Document
 from elbowroom_cli.saved.spellings import Json, Spelling
@@ -40,7 +42,10 @@ class FileDialect:
 
     def is_pinned(self, native: Json) -> bool:
         """The digest of an earlier run stays, as the file no longer has the originals to build it from."""
-        return self.spelling.is_pinned(native) or _is_digest(read_message(self.spelling.plain(native)))
+        return self.spelling.is_pinned(native) or self.is_digest(native)
+
+    def is_digest(self, native: Json) -> bool:
+        return _is_digest(read_message(self.spelling.plain(native)))
 
     def edit(self, native: Json, edit: Edit) -> Json:
         return self.spelling.edit(native, edit)
@@ -53,6 +58,8 @@ class FileDialect:
 
 
 class FileHost(Host[Json]):
+    dialect: FileDialect
+
     def __init__(self, document: Document, summarizer: Model | None = None) -> None:
         self.pace, self.dialect, self.desk = BLOCKING, FileDialect(document.spelling), Desk()
         self._document, self._summarizer, self._state = document, summarizer, State()
@@ -63,6 +70,13 @@ class FileHost(Host[Json]):
 
     async def save(self, state: State, before: State) -> None:
         self._state = state
+
+    def result(self, engine: Engine) -> list[Json]:
+        """The messages as they would now be sent."""
+        newest, *rest = run(engine.frame(self)).request().messages
+        # Later words outrank earlier ones, so the new digest goes after those of earlier runs.
+        earlier = list(takewhile(self.dialect.is_digest, rest))
+        return [*earlier, newest, *rest[len(earlier) :]]
 
     def writer(self, given: Any) -> Writer[Json] | None:
         if (model := self._summarizer) is None:
