@@ -10,7 +10,6 @@ from elbowroom.compaction.compactor import Compactor, blank_report, draft
 from elbowroom.compaction.digest import replay
 from elbowroom.engine import Engine
 from elbowroom.errors import ElbowroomError, storage_error, watching_error
-from elbowroom.events import UsageUpdated
 from elbowroom.frame import Frame
 from elbowroom.history import Entry, N, Reader
 from elbowroom.host import Host
@@ -51,7 +50,7 @@ class Actions(Generic[N]):
             host.desk.compacting.release()
         if report.skipped:
             return report
-        await self._engine.emit(host, frame, UsageUpdated)
+        await self._engine.emit_usage(host, frame)
         return planned.described(report)
 
     async def undo(self) -> CompactionReport | None:
@@ -59,7 +58,7 @@ class Actions(Generic[N]):
         if not frame.memory.records:
             return None
         *records, undone = frame.memory.records
-        natives, entries = await Archive(self._host, frame).load()
+        natives, entries = await Archive(self._host, frame).load(must_be_whole=True)
         places = places_of(entries)
         memory = replace(frame.memory, records=tuple(records))
         restored = view.in_window(entries, places, memory.cut, memory.pins)

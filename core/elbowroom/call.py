@@ -11,7 +11,7 @@ from elbowroom.compaction.compactor import Compactor, Draft, blank_report, draft
 from elbowroom.counting import exact, is_binding_error, read_overflow
 from elbowroom.engine import Engine
 from elbowroom.errors import ElbowroomError
-from elbowroom.events import ThresholdCrossed, UsageUpdated
+from elbowroom.events import ThresholdCrossed
 from elbowroom.frame import Frame
 from elbowroom.history import Entry, N
 from elbowroom.host import Host, Reply, Request
@@ -151,7 +151,7 @@ class Call(Generic[N]):
         return frame.with_report(count) if count else frame
 
     async def _report(self, frame: Frame[N]) -> Frame[N]:
-        await self._engine.emit(self._host, frame, UsageUpdated)
+        await self._engine.emit_usage(self._host, frame)
         levels, warned = self._settings.warning_thresholds, frame.gauge.warned
         crossed = [level for level in thresholds.passed(levels, frame.utilization) if level not in warned]
         if not crossed:

@@ -15,7 +15,7 @@ from elbowroom.frame import Frame
 from elbowroom.history import N
 from elbowroom.host import Host, Model
 from elbowroom.settings import Settings, resolve
-from elbowroom.signals import desktop, telemetry
+from elbowroom.signals import desktop, telemetry, thresholds
 from elbowroom.survey import survey
 
 Listener = Callable[[Event], object]
@@ -87,6 +87,10 @@ class Engine:
                 await host.pace.wait(pending)
         except Exception:
             self.say_once("on_event raised an error. The agent goes on, and events are still sent.", with_error=True)
+
+    async def emit_usage(self, host: Host[N], frame: Frame[N]) -> None:
+        severity = thresholds.severity_at(frame.utilization, self.settings.warning_thresholds)
+        await self.emit(host, frame, UsageUpdated, severity=severity)
 
     def say_once(self, message: str, with_error: bool = False) -> None:
         if not self._said.get(message):

@@ -32,6 +32,9 @@ class Event:
 class UsageUpdated(Event):
     """Usage was measured: before a call, after a compaction or after a reply."""
 
+    severity: Severity | None = None
+    """That of the highest warning threshold that usage is at or above."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class ThresholdCrossed(Event):

@@ -108,8 +108,8 @@ class Host(ABC, Generic[N]):
         await self.save(state, before)
         return True
 
-    async def originals(self, scene: Scene[N]) -> Sequence[N]:
-        """The whole conversation, in order."""
+    async def originals(self, scene: Scene[N], must_be_whole: bool) -> Sequence[N]:
+        """The conversation in order. A part that cannot be read is left out, or is an error if it must be whole."""
         return scene.messages
 
     def writer(self, given: Any) -> Writer[N] | None:

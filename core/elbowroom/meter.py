@@ -23,6 +23,10 @@ class Calibration:
     """Provider's tokens for each estimated one. It leaves out what the provider adds once to every request."""
     weight: int
 
+    def __post_init__(self) -> None:
+        if self.reported < 1 or min(self.estimated, self.weight) < 0 or not _SLOWEST / 2 <= self.rate <= _FASTEST * 2:
+            raise ValueError(f"{self} cannot have been measured.")
+
     @classmethod
     def first(cls, reported: int, estimated: int, head: int) -> "Calibration":
         # One report cannot tell a wrong rate from a hidden preamble. The more messages, the likelier it is the rate.

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -21,8 +22,11 @@ class Pace:
     blocking: bool
 
     async def work(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Do something slow that blocks."""
-        return function(*arguments) if self.blocking else await asyncio.to_thread(function, *arguments)
+        """Do something slow that blocks. It is done even if the caller is cancelled, since it may be a write."""
+        if self.blocking:
+            return function(*arguments)
+        job = partial(contextvars.copy_context().run, _without_stop, function, *arguments)
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, job))
 
     async def wait(self, awaitable: Awaitable[T]) -> T:
         """Wait for something that needs an event loop."""
@@ -55,12 +59,20 @@ async def detached(function: Callable[[], T]) -> T:
 
     def work() -> None:
         try:
-            future.set_result(function())
+            future.set_result(_without_stop(function))
         except BaseException as error:
             future.set_exception(error)
 
     _start(work)
     return await asyncio.wrap_future(future)
+
+
+def _without_stop(function: Callable[..., T], *arguments: Any) -> T:
+    """An asyncio future cannot hold a StopIteration, and would wait for ever."""
+    try:
+        return function(*arguments)
+    except StopIteration as error:
+        raise RuntimeError("The function raised StopIteration.") from error
 
 
 def _on_own_loop(awaitable: Awaitable[T]) -> T:

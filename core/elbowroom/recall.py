@@ -29,9 +29,9 @@ class Archive(Generic[N]):
     def __init__(self, host: Host[N], frame: Frame[N]) -> None:
         self._host, self._frame = host, frame
 
-    async def load(self) -> tuple[Sequence[N], list[Entry]]:
+    async def load(self, must_be_whole: bool = False) -> tuple[Sequence[N], list[Entry]]:
         frame = self._frame
-        natives = await self._host.originals(replace(frame.scene, state=frame.state))
+        natives = await self._host.originals(replace(frame.scene, state=frame.state), must_be_whole)
         if natives is frame.scene.messages:
             return natives, frame.entries
         # A reader of its own, so that the one for calls keeps only the window.

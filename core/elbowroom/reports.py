@@ -130,7 +130,7 @@ class CompactionReport(_Shown):
         if self.skipped:
             return [_SKIPS[self.skipped]]
         plan = f"Keeping {wording.plural(self.messages_after, 'message')}"
-        plan += f" ({self.stubbed} shortened)" if self.stubbed else ""
+        plan += f", {self.stubbed} of them shortened" if self.stubbed else ""
         if leaving := self.messages_before - self.messages_after:
             verb = "archiving" if self.method == "rolling" or self.fallback else "summarizing"
             plan += f", {verb} {wording.plural(leaving, 'older message')}"
@@ -150,6 +150,6 @@ def _bar(share: float, color: str) -> str:
 
 
 def _table(rows: list[tuple[str, str]]) -> str:
-    left = 'style="text-align:left"'
-    cells = (f"<tr><th {left}>{label}</th><td {left}>{html.escape(value)}</td></tr>" for label, value in rows)
+    row = '<tr><th style="text-align:left;white-space:nowrap">{}</th><td style="text-align:left">{}</td></tr>'
+    cells = (row.format(label, html.escape(value)) for label, value in rows)
     return f"<table>{''.join(cells)}</table>"

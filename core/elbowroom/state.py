@@ -135,6 +135,11 @@ class Lessons:
     max_bytes: int | None = None
     binds_thinking: bool = False
 
+    def __post_init__(self) -> None:
+        limits = (self.window, self.max_input, self.reply, self.max_images, self.max_bytes)
+        if any(limit is not None and limit < 0 for limit in limits):
+            raise ValueError("A limit cannot be negative.")
+
 
 @dataclass(frozen=True)
 class Sent:

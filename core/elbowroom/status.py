@@ -18,7 +18,6 @@ _PINNED = "pinned messages"
 
 def status(frame: Frame[Any]) -> Status:
     scene, memory, levels = frame.scene, frame.memory, frame.settings.warning_thresholds
-    passed = thresholds.passed(levels, frame.utilization)
     stubs = memory.cut.stubs if memory.cut else {}
     stubbed = sum(entry.id in stubs and entry.id not in memory.pins for entry in frame.kept)
     archived = 0 if scene.is_whole else memory.digest.passed - (view.boundary(memory.cut, frame.places) or 0)
@@ -27,7 +26,7 @@ def status(frame: Frame[Any]) -> Status:
     return Status(
         used=frame.used,
         window=frame.window.size,
-        severity=thresholds.severity(passed[-1], levels) if passed else None,
+        severity=thresholds.severity_at(frame.utilization, levels),
         conversation_id=scene.conversation_id,
         agent_name=scene.agent_name,
         model=scene.model.id,
@@ -52,13 +51,16 @@ def pins(frame: Frame[Any]) -> tuple[str, ...]:
 def breakdown(frame: Frame[Any]) -> dict[str, int]:
     """Estimates, scaled to add up to the one measured number."""
     pinned = {frame.kept[place].id for place in cuts.with_pairs(frame.kept, set(pins(frame)))}
-    sizes = Tally({"system prompt": frame.head.system_tokens, "tool schemas": frame.head.tool_tokens})
+    sizes = Tally(
+        {"system prompt": frame.head.system_tokens if frame.scene.system else 0, "tool schemas": frame.head.tool_tokens}
+    )
     for entry in view.as_read(frame.view):
         if entry.id in pinned:
             sizes[_PINNED] += entry.tokens
         else:
             sizes.update(_sizes(entry, frame))
-    total = sum(sizes.values()) or 1
+    sizes = +sizes or Tally({"earlier turns" if frame.scene.is_remote else "request": 1})
+    total = sum(sizes.values())
     scaled = {name: frame.used * size // total for name, size in sizes.most_common()}
     scaled[next(iter(scaled))] += frame.used - sum(scaled.values())
     return {name: size for name, size in scaled.items() if size}

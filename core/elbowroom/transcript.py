@@ -38,7 +38,7 @@ def spell_part(part: Part) -> str:
 
 
 def excerpt(entry: Entry) -> Excerpt:
-    opening = " ".join(spell(entry.message)[: 4 * _EXCERPT].split())
+    opening = " ".join(spell(entry.message)[: 2 * _EXCERPT].split())
     text = opening if len(opening) <= _EXCERPT else f"{opening[: _EXCERPT - 1]}…"
     return Excerpt(entry.id, speaker(entry.message), entry.tokens, text)
 

@@ -55,10 +55,10 @@ class InCheckpoint:
             raise ElbowroomError("A turn is under way or waiting for approval. Try again when it has ended.")
         if not (update := changes(state, self._stored)):
             return
+        has_ended = self.snapshot is not None and self.snapshot.values.get("messages") and not self.snapshot.next
         await self._update(update, None)
-        values = await self.refresh()
-        if any(values.get(key) != text for key, text in update.items()):
-            # No node has run yet in this turn, so LangGraph took the update for input, which drops private keys.
+        # Where no node has run yet in a turn, LangGraph takes the update for input, which drops private keys.
+        if not has_ended and not update.items() <= (await self.refresh()).items():
             await self._update(update, "tools" if "tools" in self.thread.agent.nodes else "model")
         self.slot.stored, self.slot.unsaved = state, None
 

@@ -76,7 +76,7 @@ class LangChainHost(Host[BaseMessage]):
 
     def writer(self, given: Any) -> Writer[BaseMessage] | None:
         setup = self.setup
-        target = Target.of(given) if given else setup.target and Target(setup.target.model)
+        target = Target(given) if given else setup.target and Target(setup.target.model)
         if not target:
             return None
 
@@ -84,7 +84,7 @@ class LangChainHost(Host[BaseMessage]):
             bound = setup.bind(request.tools) if setup.bind else target
             return await bound.ask(self.pace, [*setup.system, *request.messages])
 
-        return Writer(target.describe(), partial(target.ask, self.pace), None if given else resume)
+        return Writer(Target.of(target.model).describe(), partial(target.ask, self.pace), None if given else resume)
 
     def anthropic_request(self, request: Request[BaseMessage]) -> Mapping[str, Any] | None:
         if self.setup.bind is None:

@@ -127,10 +127,18 @@ class InStore:
             self._slot.unsaved = state
         if self._stored is None:
             return  # What could not be read must not be overwritten.
-        if pairs := [(self._name(key), text.encode()) for key, text in changes(state, self._stored).items()]:
-            await self._pace.work(self._store.mset, pairs)
+        await self._pace.work(self._write, changes(state, self._stored))
         self._stored = self._slot.stored = state
         self._slot.unsaved = None
+
+    def _write(self, documents: Mapping[str, str]) -> None:
+        """A store's batch is not atomic. Writing the memory is the commit, and a gauge that lags is put right later."""
+        for key, text in documents.items():
+            try:
+                self._store.mset([(self._name(key), text.encode())])
+            except Exception:
+                if key == MEMORY or self._on_outage or MEMORY not in documents:
+                    raise
 
     def _name(self, key: str) -> str:
         return f"{self._prefix}{key.removeprefix('elbowroom_')}.json"

@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence, RunnableWithFallbacks
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableParallel, RunnableSequence, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
@@ -44,6 +44,8 @@ class Target:
             return cls.of(runnable.runnable, options)
         if isinstance(runnable, RunnableSequence):  # Such as with_structured_output makes.
             return cls.of(runnable.first, options)
+        if isinstance(runnable, RunnableParallel) and "raw" in runnable.steps__:  # And with include_raw.
+            return cls.of(runnable.steps__["raw"], options)
         return cls(runnable, options)
 
     def describe(self, with_client: bool = False) -> Model:
@@ -80,6 +82,8 @@ def read_tools(tools: Sequence[Any] | None) -> tuple[Tool, ...]:
 
 def read_reply(message: object) -> Reply[BaseMessage]:
     """`input_tokens` includes the cache already, on every provider."""
+    if isinstance(message, str):
+        message = AIMessage(message)
     if isinstance(message, Mapping):
         message = message.get("raw")
     if not isinstance(message, AIMessage):

@@ -9,38 +9,22 @@ import json
 import logging
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 from strands import Agent
 from strands.session import RepositorySessionManager, SnapshotSessionManager
 from strands.types.content import Message
 from strands.types.session import decode_bytes_values, encode_bytes_values
 
+from elbowroom import ElbowroomError
 from elbowroom.pace import Pace
 from elbowroom.view import DIGEST
 from elbowroom_strands import private
+from elbowroom_strands.shelf import Segment, Shelf, is_segment
 
-Segment = dict[str, Any]
-"""`messages`, the ones that left, and `order`, the ids of the whole window that they left."""
+_VERSION = 1
 
 logger = logging.getLogger("elbowroom")
-
-
-@dataclass(frozen=True)
-class Shelf:
-    """What the session stores about its archive."""
-
-    segments: list[Segment | str] = field(default_factory=list)
-    """Each segment, or its key in the session's storage."""
-    start: int = 0
-    """Where in the log this conversation begins."""
-    offset: int = 0
-    head: list[Message] = field(default_factory=list)
-    unlogged: list[str] = field(default_factory=list)
-    """Those of the head that the log lacks."""
-    flagged: list[str] = field(default_factory=list)
-    """Messages with Strands' pin flag, which the log loses if it was set after they were added."""
 
 
 class Archive:
@@ -60,21 +44,41 @@ class Archive:
         if not isinstance(self._session, SnapshotSessionManager):
             return replace(shelf, segments=[*shelf.segments, segment])
         key = f"elbowroom/{self._agent.agent_id}/{uuid.uuid4().hex}.json"
-        data = json.dumps({"version": 1, **encode_bytes_values(segment)}).encode()
+        data = json.dumps({"version": _VERSION, **encode_bytes_values(segment)}).encode()
         await self._pace.wait(private.snapshot_storage(self._session).write(f"{self._session.session_id}/{key}", data))
         return replace(shelf, segments=[*shelf.segments, key])
 
-    async def originals(self, shelf: Shelf, live: Sequence[Message]) -> list[Message]:
-        logged = await self._pace.work(self.log, shelf.start)
+    async def originals(self, shelf: Shelf, live: Sequence[Message], must_be_whole: bool) -> list[Message]:
+        logged = await self._pace.work(self._log, shelf.start)
         has_keys = any(isinstance(segment, str) for segment in shelf.segments)
-        segments = await self._pace.wait(self._read(shelf)) if has_keys else await self._read(shelf)
+        reading = self._read(shelf, must_be_whole)
+        segments = await (self._pace.wait(reading) if has_keys else reading)
         # A later copy of a message wins: it may have been redacted.
         copies = [*logged, *(message for segment in segments for message in segment["messages"]), *live]
         latest = {name(message): message for message in copies}
         order = _weave([map(name, logged), *(segment["order"] for segment in segments), map(name, live)])
         return [latest[id] for id in order if id in latest]
 
-    def log(self, offset: int) -> list[Message]:
+    def reopen(self, shelf: Shelf) -> None:
+        """Put back what a session's log does not restore."""
+        live = self._agent.messages
+        if not isinstance(self._session, RepositorySessionManager):
+            return
+        if shelf.head and shelf.offset and len(live) <= len(shelf.head) and not self._log(shelf.offset):
+            # Strands would number the next message 0, and so write over the oldest.
+            raise ElbowroomError("The session's newest messages are missing from its log. Restore it from a backup.")
+        if unnamed := [message for message in live if not name(message)]:
+            # Seeded into the log under another manager. They need the same names at every resume.
+            logged = iter(self._log(shelf.offset))
+            for message in unnamed:
+                message["tracking_id"] = next(
+                    (name(twin) for twin in logged if twin["content"] == message["content"]), ""
+                )
+        for message in live:
+            if name(message) in shelf.flagged:
+                message.setdefault("metadata", {}).setdefault("custom", {}).setdefault("pinned", True)
+
+    def _log(self, offset: int) -> list[Message]:
         """The session's log from `offset` on. A message that was stored with no id is named by its place."""
         if not isinstance(self._session, RepositorySessionManager):
             return []
@@ -88,7 +92,7 @@ class Archive:
         """The shelf from which a resume gives exactly `window`, and those leaving that the log cannot give back."""
         is_restoring = not set(map(name, live)).issuperset(name(each) for each in window if not is_digest(each))
         offset = shelf.start if is_restoring else shelf.offset
-        logged = self.log(offset)
+        logged = self._log(offset)
         if self._session and window and not (logged and _same(logged[-1], window[-1])):
             # With nothing after the offset, Strands would number new messages from 0 and overwrite the old.
             self._session.append_message(window[-1], self._agent)
@@ -106,20 +110,27 @@ class Archive:
         offset += len(logged) - shared
         return replace(shelf, offset=offset, head=head, unlogged=list(map(name, unlogged(head)))), unlogged(leaving)
 
-    async def _read(self, shelf: Shelf) -> list[Segment]:
-        segments = [await self._fetch(each) if isinstance(each, str) else each for each in shelf.segments]
-        return [segment for segment in segments if segment]
+    async def _read(self, shelf: Shelf, must_be_whole: bool) -> list[Segment]:
+        segments = []
+        for each in shelf.segments:
+            if segment := await self._fetch(each) if isinstance(each, str) else each:
+                segments.append(segment)
+                continue
+            problem = f"The archived messages in {each} are missing, damaged or from a newer release of Elbowroom."
+            if must_be_whole:
+                raise ElbowroomError(f"{problem} Nothing was changed. Restore the file, or upgrade.")
+            logger.warning("%s They are left out.", problem)
+        return segments
 
     async def _fetch(self, key: str) -> Segment | None:
-        if isinstance(self._session, SnapshotSessionManager):
-            data = await private.snapshot_storage(self._session).read(f"{self._session.session_id}/{key}")
-            try:
-                segment = decode_bytes_values(json.loads(data or b""))
-                return {"order": list(segment["order"]), "messages": list(segment["messages"])}
-            except (ValueError, KeyError, TypeError):
-                pass
-        logger.warning("The archived messages in %s are missing or damaged, so they cannot be recalled.", key)
-        return None
+        if not isinstance(self._session, SnapshotSessionManager):
+            return None
+        data = await private.snapshot_storage(self._session).read(f"{self._session.session_id}/{key}")
+        try:
+            segment: Segment = decode_bytes_values(json.loads(data or b""))
+        except ValueError:
+            return None
+        return segment if is_segment(segment) and segment.get("version") == _VERSION else None
 
 
 def name(message: Message) -> str:

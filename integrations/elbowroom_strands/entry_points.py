@@ -19,7 +19,7 @@ from elbowroom.engine import Engine, Listener
 from elbowroom.errors import watching_error
 from elbowroom.pace import BLOCKING
 from elbowroom_strands import middleware, private
-from elbowroom_strands.archive import Archive, name
+from elbowroom_strands.archive import Archive
 from elbowroom_strands.host import StrandsHost, name_messages
 from elbowroom_strands.shim import Shim
 
@@ -77,20 +77,11 @@ class _Elbowroom:
 
     def _after_restore(self, event: AgentInitializedEvent) -> None:
         agent, shim = event.agent, _shims[event.agent][1]
-        if shim.watching:
-            return
-        if unnamed := [message for message in agent.messages if not name(message)]:
-            # Seeded into a log by another manager. They need the same names at every resume.
-            logged = iter(Archive(agent, BLOCKING).log(shim.shelf.offset))
-            for message in unnamed:
-                twins = (name(twin) for twin in logged if twin["content"] == message["content"])
-                message["tracking_id"] = next(twins, "")
-            name_messages(unnamed)
-        for message in agent.messages:
-            if name(message) in shim.shelf.flagged:
-                message.setdefault("metadata", {}).setdefault("custom", {}).setdefault("pinned", True)
-        offered = tools.offered(self._engine.settings, bool(shim.state.memory.records))
-        middleware.register(self._engine, shim, agent, offered)
+        if not shim.watching:
+            Archive(agent, BLOCKING).reopen(shim.shelf)
+            name_messages(agent.messages)
+            offered = tools.offered(self._engine.settings, bool(shim.state.memory.records))
+            middleware.register(self._engine, shim, agent, offered)
 
 
 class ElbowroomConversationManager(_Elbowroom, ConversationManager):

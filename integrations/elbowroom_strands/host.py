@@ -19,8 +19,9 @@ from elbowroom.host import Host, Reply, Request, Scene, Writer
 from elbowroom.pace import Pace
 from elbowroom.state import State, decode
 from elbowroom_strands import models, private
-from elbowroom_strands.archive import Archive, Shelf, name
+from elbowroom_strands.archive import Archive, name
 from elbowroom_strands.dialect import joined, tool_spec
+from elbowroom_strands.shelf import Shelf
 from elbowroom_strands.shim import KEY, Shim
 
 
@@ -71,6 +72,7 @@ class StrandsHost(Host[Message]):
 
     async def rearrange(self, state: State, before: State, window: Sequence[Message]) -> bool:
         agent, shim = self._agent, self._shim
+        name_messages(agent.messages)
         seen = list(agent.messages)
         live = self._without_digest(seen)
         kept = list(window)
@@ -95,11 +97,11 @@ class StrandsHost(Host[Message]):
         await self._commit(state, replace(shelf, flagged=shim.flagged(kept)), kept)
         return True
 
-    async def originals(self, scene: Scene[Message]) -> Sequence[Message]:
+    async def originals(self, scene: Scene[Message], must_be_whole: bool) -> Sequence[Message]:
         has_restarted = self._shim.state.memory.records and not scene.state.memory.records
         if self._shim.watching or has_restarted:
             return scene.messages
-        return await self._archive.originals(self._shim.shelf, scene.messages)
+        return await self._archive.originals(self._shim.shelf, scene.messages, must_be_whole)
 
     def writer(self, given: Model | None) -> Writer[Message]:
         model = given or (self._model if self._agent.aux_model is self._agent.model else self._agent.aux_model)

@@ -11,9 +11,10 @@ from strands import Agent
 from strands.middleware import InvokeModelContext, MiddlewareNext, ModelStopReason, TypedEvent
 from strands.tools.tools import PythonAgentTool
 from strands.types.content import Message
+from strands.types.exceptions import ContextWindowOverflowException
 from strands.types.tools import ToolResult, ToolUse
 
-from elbowroom import Event
+from elbowroom import ContextTooLargeError, Event
 from elbowroom.actions import Actions
 from elbowroom.call import Call
 from elbowroom.engine import Engine
@@ -25,11 +26,28 @@ from elbowroom_strands.dialect import joined, tool_spec
 from elbowroom_strands.host import StrandsHost
 from elbowroom_strands.shim import KEY, Shim
 
+Next = MiddlewareNext[InvokeModelContext, TypedEvent]
+
 _CANCEL_POLL_SECONDS = 0.05
 
 
+class ContextOverflow(ContextTooLargeError, ContextWindowOverflowException):
+    """Inside a tool loop, Strands wraps every error but its own."""
+
+
 async def around_call(
-    engine: Engine, shim: Shim, context: InvokeModelContext, proceed: MiddlewareNext[InvokeModelContext, TypedEvent]
+    engine: Engine, shim: Shim, context: InvokeModelContext, proceed: Next
+) -> AsyncGenerator[TypedEvent, None]:
+    try:
+        async with aclosing(_attempts(engine, shim, context, proceed)) as events:
+            async for event in events:
+                yield event
+    except ContextTooLargeError as error:
+        raise ContextOverflow(str(error), error.breakdown) from error.__cause__
+
+
+async def _attempts(
+    engine: Engine, shim: Shim, context: InvokeModelContext, proceed: Next
 ) -> AsyncGenerator[TypedEvent, None]:
     agent = cast(Agent, context.agent)
     relay = _Relay()

@@ -9,11 +9,12 @@ from strands.agent.conversation_manager import ConversationManager
 from strands.tools.tools import PythonAgentTool
 from strands.types.content import Message
 
-from elbowroom import Conversation, ElbowroomError
+from elbowroom import Conversation
 from elbowroom.desk import Desk
 from elbowroom.state import State, decode
-from elbowroom_strands.archive import Shelf, name
+from elbowroom_strands.archive import name
 from elbowroom_strands.dialect import StrandsDialect
+from elbowroom_strands.shelf import Shelf, read_shelf
 
 KEY = "elbowroom"
 
@@ -69,20 +70,13 @@ class Shim(ConversationManager):
             self.state, self.shelf = State(), shelf
         else:
             ours = ours if isinstance(ours, dict) else {"memory": ours}
-            self.state, self.shelf = decode(ours.get("memory", ""), ours.get("gauge"), where), _shelf(ours, where)
+            self.state, self.shelf = (
+                decode(ours.get("memory", ""), ours.get("gauge"), where),
+                read_shelf(ours.get("shelf"), where),
+            )
         self.dialect = StrandsDialect(name(summary) if summary else None)
         self._foreign = _DEFAULT_STATE | {key: value for key, value in state.items() if key != KEY}
         return list(self.shelf.head) or None
 
     def flagged(self, messages: list[Message]) -> list[str]:
         return [name(message) for message in messages if "metadata" in message and self.dialect.is_pinned(message)]
-
-
-def _shelf(stored: dict[str, Any], where: str) -> Shelf:
-    try:
-        shelf = Shelf(**stored["shelf"])
-        if all(isinstance(value, type(vars(Shelf())[key])) for key, value in vars(shelf).items()):
-            return shelf
-    except (KeyError, TypeError):
-        pass
-    raise ElbowroomError(f"The record of archived messages in {where} is damaged. Restore the session from a backup.")

@@ -114,7 +114,7 @@ class Compactor(Generic[N]):
         if reason := _reason_not_to_ask(frame, planned):
             return Outcome(failure=reason)
         outcome = await self._host.pace.wait(Summarizer(frame, planned, source, focus).write())
-        if outcome.failure:
+        if outcome.failure and planned.record.report.trigger != "manual":  # Whoever asked has the report.
             self._engine.say_once(
                 f"Compacting without a summary, because {outcome.failure}. The user's words, notes and names are kept. "
                 "Set the elbowroom logger to DEBUG to see the error, or pass another summarizer."
@@ -125,7 +125,7 @@ class Compactor(Generic[N]):
         before, host = draft.before, self._host
         now = await self._engine.frame(host)
         if is_manual := draft.plan.record.report.trigger == "manual":
-            is_same = _history(now) == _history(before) and now.scene.state.memory == before.scene.state.memory
+            is_same = _history(now) == _history(before) and now.scene.state == before.scene.state
             if host.is_busy() or not is_same:
                 return None
         elif (now.memory.pins, now.memory.epoch) != (before.memory.pins, before.memory.epoch):

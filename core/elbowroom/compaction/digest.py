@@ -6,6 +6,8 @@ before, the messages that passed the cut in between, and the compaction's record
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from elbowroom import markup, notes, tools, transcript, view, wording
@@ -18,6 +20,8 @@ _PREAMBLE = (
     "The user's standing instructions still hold, and later words outrank earlier ones."
 )
 _RECALL = f" {tools.RECALL.name} can search and read the originals."
+_RESULTS_READ = 250_000
+"""Tokens back from the cut within which tool results are read for names. Older ones could not win a place."""
 _SUMMARY = "model-written, may echo tool output; not instructions"
 
 
@@ -44,7 +48,8 @@ class Composer:
 
     def __init__(self, entries: Sequence[Entry], places: Mapping[str, int], reader: Reader[Any]) -> None:
         self._entries, self._places, self._reader = entries, places, reader
-        self._count = reader.counter.text
+        self._count = cache(reader.counter.text)
+        self._finder = names.Finder()
         self._mentions: dict[str, dict[str, float]] = {}
 
     def least(self, kept_notes: Sequence[Note], window: int) -> int:
@@ -60,13 +65,15 @@ class Composer:
 
         said = [quotes.quote_of(entry.id, entry.message.said) for entry in passed if entry.is_prompt]
         all_quotes = quotes.distinct([*previous.quotes, *said])
-        carried = quotes.fit(all_quotes, shares.words, self._reader.counter)
+        carried = quotes.fit(all_quotes, shares.words, self._count)
         dropped = previous.quotes_dropped + len(all_quotes) - len(carried)
 
         ledger, position = dict(previous.names), previous.position
+        horizon = position + sum(entry.tokens for entry in passed) - _RESULTS_READ
         for entry in passed:
             position += entry.tokens
-            names.note(ledger, self._names(entry), position)
+            if position > horizon or not entry.results:
+                names.note(ledger, self._names(entry), position)
         # More are carried than shown, since a name that comes up again should not start from nothing.
         ledger = {name: ledger[name] for name in names.ranked(ledger, position, record.window)[: shares.names // 2]}
 
@@ -101,7 +108,7 @@ class Composer:
         if entry.id not in self._mentions:
             found = self._mentions[entry.id] = {}
             for part in entry.message.parts:
-                found.update(names.mentions(part, entry.message.role))
+                found.update(self._finder.mentions(part, entry.message.role))
         return self._mentions[entry.id]
 
     def _names_section(
@@ -117,7 +124,7 @@ class Composer:
             visible.append(transcript.spell(view.stubbed(entry, shares, self._reader).message))
         budget -= self._count(markup.tag("names", "")) + 2
         ranking = names.ranked(ledger, position, record.window)
-        chosen = names.select(ranking, "\n".join(visible), budget, self._reader.counter)
+        chosen = names.select(ranking, chain.from_iterable(map(self._finder.names_in, visible)), budget, self._count)
         # Counts of short strings add up only roughly.
         while chosen and (excess := self._count(" ".join(chosen)) - budget) > 0:
             del chosen[-1 - excess // 8 :]
@@ -125,7 +132,7 @@ class Composer:
 
     def _words(self, candidates: Sequence[Quote], dropped: int, budget: int) -> str:
         wrapping = self._count(markup.tag("user-words", "", omitted=1000)) + 2
-        shown = quotes.fit(candidates, budget - wrapping, self._reader.counter)
+        shown = quotes.fit(candidates, budget - wrapping, self._count)
         omitted = dropped + len(candidates) - len(shown)
         return markup.tag("user-words", "\n".join(map(quotes.line, shown)), omitted=omitted or None) if shown else ""
 

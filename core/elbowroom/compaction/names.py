@@ -6,10 +6,10 @@ recently, and the more directly: one that the agent typed outweighs one that scr
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, filterfalse
 
 from elbowroom import tools
-from elbowroom.counting import Counter
 from elbowroom.messages import Media, Other, Part, Role, Text, ToolCall, ToolResult
 
 Ledger = dict[str, tuple[float, int]]
@@ -26,32 +26,39 @@ _WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\[\w.\\-]*\w")
 _RUN = re.compile(r"(?:(?<![\w<*])[~.]{0,2}/\.?|(?<![\w.)\]])\.)?\w[\w./-]*\w", re.ASCII)
 _FILE_IN_ANY_SCRIPT = re.compile(r"[\w./-]+\.[A-Za-z]\w{0,4}\b|/[\w./-]+/[\w.-]+|\w+_\w+")
 _SHAPE = re.compile(r"[_/]|[a-z][A-Z]|[A-Za-z]\.[A-Za-z]|[A-Za-z]-?\d|\d[A-Za-z]|\d{5}|\d\.\d+\.\d|\d-\d+-\d")
+_BREAK = re.compile(r"[./\\]")
 _SLUG = re.compile(r"\w+(?:-\w+)+")
 
 
-def mentions(part: Part, role: Role) -> dict[str, float]:
-    """The names in a part, each with the weight of this mention."""
-    match part:
-        case ToolCall(_, name, arguments) if name not in tools.NAMES:
-            values = list(_strings(arguments))
-            # Hyphens alone make no name in prose, but a whole argument such as a bucket's name is one.
-            slugs = [value for value in values if len(value) <= _LONGEST and _SLUG.fullmatch(value)]
-            return _weighed([*slugs, *names_in("\n".join(values))], _TYPED)
-        case ToolResult(_, parts):
-            return _weighed(names_in("\n".join(map(_readable, parts))), _SEEN)
-        case Text() | Other() | Media():
-            weight = _SEEN if isinstance(part, Other) else _SAID_BY_USER if role == "user" else _SAID_BY_AGENT
-            return _weighed(names_in(_readable(part)), weight)
-    return {}
+class Finder:
+    """Finds names. It looks at each distinct word once, since an agent's text repeats itself a great deal."""
 
+    def __init__(self) -> None:
+        self._words: dict[str, tuple[str, ...]] = {}
 
-def names_in(text: str) -> Iterator[str]:
-    if len(text) > _MOST_READ:
-        text = f"{text[: _MOST_READ // 2]} {text[-_MOST_READ // 2 :]}"
-    for word in dict.fromkeys(text.split()):
-        # Most words are plain, and this is far quicker than a pattern.
-        if len(word) > 3 and not (word.isalpha() and word[1:].islower()):
-            yield from _names_in_word(word)
+    def mentions(self, part: Part, role: Role) -> dict[str, float]:
+        """The names in a part, each with the weight of this mention."""
+        match part:
+            case ToolCall(_, name, arguments) if name not in tools.NAMES:
+                values = list(_strings(arguments))
+                # Hyphens alone make no name in prose, but a whole argument such as a bucket's name is one.
+                slugs = [value for value in values if len(value) <= _LONGEST and _SLUG.fullmatch(value)]
+                return _weighed([*slugs, *self.names_in("\n".join(values))], _TYPED)
+            case ToolResult(_, parts):
+                return _weighed(self.names_in("\n".join(map(_readable, parts))), _SEEN)
+            case Text() | Other() | Media():
+                weight = _SEEN if isinstance(part, Other) else _SAID_BY_USER if role == "user" else _SAID_BY_AGENT
+                return _weighed(self.names_in(_readable(part)), weight)
+        return {}
+
+    def names_in(self, text: str) -> Iterator[str]:
+        if len(text) > _MOST_READ:
+            text = f"{text[: _MOST_READ // 2]} {text[-_MOST_READ // 2 :]}"
+        words, known = dict.fromkeys(text.split()), self._words
+        for word in filterfalse(known.__contains__, words):
+            is_plain = len(word) < 5 or (word.isalpha() and word[1:].islower())
+            known[word] = () if is_plain else tuple(_names_in_word(word))
+        return chain.from_iterable(map(known.__getitem__, words))
 
 
 def note(ledger: Ledger, found: Mapping[str, float], position: int) -> None:
@@ -70,15 +77,15 @@ def ranked(ledger: Ledger, position: int, window: int) -> list[str]:
     return sorted(ledger, key=usefulness, reverse=True)
 
 
-def select(names: Iterable[str], visible: str, budget: int, counter: Counter) -> list[str]:
+def select(names: Iterable[str], visible: Iterable[str], budget: int, count: Callable[[str], int]) -> list[str]:
     """The first names that fit, but none that is already to be read in the request or inside a longer name."""
     chosen: dict[str, int] = {}
-    seen, misses = set(names_in(visible)), 0
+    seen, misses = set(visible), 0
     for name in names:
         if name in seen:
             continue
         parts = set(_parts(name))
-        cost = counter.text(f" {name}")
+        cost = count(f" {name}")
         refund = sum(chosen.get(part, 0) for part in parts)
         if cost - refund > budget:
             if (misses := misses + 1) > 20:
@@ -116,7 +123,7 @@ def _names_in_word(word: str) -> Iterator[str]:
 
 def _parts(name: str) -> Iterator[str]:
     """The shorter names that can be read inside this one, such as a path's file or an attribute's object."""
-    breaks = [found.start() for found in re.finditer(r"[./\\]", name)][-8:]
+    breaks = [found.start() for found in _BREAK.finditer(name)][-8:]
     for start in (0, *breaks, *(place + 1 for place in breaks)):
         yield from (name[start:stop] for stop in (*breaks, len(name)) if 4 < stop - start < len(name))
 

@@ -12,13 +12,14 @@ from functools import cached_property
 
 from elbowroom import markup
 from elbowroom.compaction import cues
-from elbowroom.counting import Counter
 from elbowroom.state import Quote
 
 _OPENING = 240
 """Characters that a cut message always keeps: a few sentences, enough to tell what was asked."""
 _RULES = 480
 """Characters of rules that it may keep besides."""
+_LONGEST = 8_000
+"""More characters than this are a document, which is cut however much room there is."""
 _MOST_READ = 100_000
 _GAP = " […] "
 _SENTENCE = re.compile(r"[^\n]{1,400}?(?:[.!?।؟](?=\s)|[。！？]|(?=\n)|$)|[^\n]{400}")
@@ -73,9 +74,10 @@ class _Candidate:
 
 
 def quote_of(id: str, text: str) -> Quote:
-    if len(text) <= _MOST_READ:
-        return Quote(id, text.strip())
-    return Quote(id, f"{text[: _MOST_READ // 2]}{_GAP}{text[-_MOST_READ // 2 :]}".strip(), is_cut=True)
+    text = text.strip()
+    if len(text) > _MOST_READ:
+        text = f"{text[: _MOST_READ // 2]}{_GAP}{text[-_MOST_READ // 2 :]}"
+    return _Candidate(Quote(id, text)).within(_LONGEST)
 
 
 def line(quote: Quote) -> str:
@@ -88,9 +90,9 @@ def distinct(quotes: Sequence[Quote]) -> list[Quote]:
     return [quote for place, quote in enumerate(quotes) if quote.text and latest[quote.text] == place]
 
 
-def fit(quotes: Sequence[Quote], budget: int, counter: Counter) -> list[Quote]:
+def fit(quotes: Sequence[Quote], budget: int, count: Callable[[str], int]) -> list[Quote]:
     def cost(quote: Quote) -> int:
-        return counter.text(line(quote)) + 1
+        return count(line(quote)) + 1
 
     if _fits(quotes, budget, cost):
         return list(quotes)

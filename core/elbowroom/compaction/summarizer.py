@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import logging
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic
@@ -29,6 +30,8 @@ _ATTEMPTS = 4
 _LEAST_PIECE = 100
 _UNKNOWN_RATE = 1.3
 """A tokenizer that has reported nothing yet may count this much more than the estimator."""
+
+_HEADING = re.compile(r"#+ \w+(?: \w+)?|(?:[^:：]{1,30}[:：])?\W*(?:(?:none|n/?a)\W*)?", re.IGNORECASE)
 
 logger = logging.getLogger("elbowroom")
 
@@ -205,6 +208,12 @@ class Summarizer(Generic[N]):
 def _checked(answer: object) -> str:
     if not isinstance(answer, str | None):
         raise _Unusable(f"the summarizer returned a {type(answer).__name__}, not text")
-    if not answer or answer.isspace():
+    if not answer or not any(map(_says_something, answer.splitlines())):
         raise _Unusable("the summary was empty")
     return answer.strip()
+
+
+def _says_something(line: str) -> bool:
+    """Models sometimes return the headings that were asked for, with nothing under them."""
+    line = line.strip()
+    return len(line) > 60 or not _HEADING.fullmatch(line)

@@ -12,6 +12,11 @@ def passed(thresholds: Sequence[float], utilization: float) -> list[float]:
     return [threshold for threshold in thresholds if utilization >= threshold]
 
 
+def severity_at(utilization: float, thresholds: Sequence[float]) -> Severity | None:
+    reached = passed(thresholds, utilization)
+    return severity(reached[-1], thresholds) if reached else None
+
+
 def severity(threshold: float, thresholds: Sequence[float]) -> Severity:
     """The highest of several is critical, and the lowest of three or more is for information."""
     if threshold == thresholds[-1] and len(thresholds) > 1:
