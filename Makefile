@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint format test-real test-install bench clean
+.PHONY: demo test lint format test-real test-install test-lowest bench clean
 
 demo: $(VENV)/.cli
 	@$(BIN)/elbowroom demo
@@ -29,15 +29,24 @@ test-real: $(VENV)/.test $(VENV)/.real
 test-install: $(VENV)/.test
 	$(BIN)/python -m pytest -q tests/install
 
+test-lowest: $(VENV)/.uv
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) $(VENV)-lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable '.[all]' --group test
+	$(VENV)-lowest/bin/python -m pytest -q -n auto
+
 bench: $(VENV)/.test $(VENV)/.bench
 	$(BIN)/python -m tests.benchmarks.speed
 
 clean:
-	rm -rf $(VENV) dist .mypy_cache .pytest_cache .ruff_cache .hypothesis
+	rm -rf $(VENV) $(VENV)-lowest dist .mypy_cache .pytest_cache .ruff_cache .hypothesis
 
 $(VENV)/.pip:
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) 'pip>=25.1'
+	@touch $@
+
+$(VENV)/.uv: $(VENV)/.pip
+	$(INSTALL) uv
 	@touch $@
 
 $(VENV)/.cli: pyproject.toml $(VENV)/.pip
@@ -48,6 +57,11 @@ $(VENV)/.test: pyproject.toml $(VENV)/.pip
 	$(INSTALL) --editable '.[all]' --group test
 	@touch $@
 
-$(VENV)/.lint $(VENV)/.real $(VENV)/.bench: $(VENV)/.%: pyproject.toml $(VENV)/.pip
+$(VENV)/.lint $(VENV)/.real $(VENV)/.test-lowest: $(VENV)/.uv
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) $(VENV)-lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable '.[all]' --group test
+	$(VENV)-lowest/bin/python -m pytest -q -n auto
+
+bench: $(VENV)/.%: pyproject.toml $(VENV)/.pip
 	$(INSTALL) --group $*
 	@touch $@

@@ -1,0 +1,75 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import sqlite3
+from pathlib import Path
+
+import pytest
+from langchain.agents import create_agent
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from tests.support.agents import SUMMARY, prose
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def run(provider, monkeypatch, tmp_path):
+    """Runs a page's examples in order, with the strict provider in Anthropic's place."""
+    provider.window = 200_000
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"HOME": tmp_path, "ANTHROPIC_BASE_URL": provider.url, "ANTHROPIC_API_KEY": "testing"}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.delenv("ANTHROPIC_API_URL", raising=False)
+
+    def run(page):
+        names = {"__name__": __name__}
+        for example in examples(page):
+            exec(compile(example, page.name, "exec"), names)
+        return names
+
+    return run
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_the_examples_run(run, provider, page):
+    run(page)
+    assert provider.refusals == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_recipe_keeps_checkpoints_linear(run, provider):
+    names = run(ROOT / "docs" / "langchain.md")
+
+    def growth(schema):
+        """How much more the last third of a conversation stores than the third before it."""
+        database = sqlite3.connect(":memory:", check_same_thread=False)
+        middleware = names["ElbowroomMiddleware"](auto_compact=True, context_window=8000)
+        agent = create_agent(
+            names["model"], middleware=[middleware], state_schema=schema, checkpointer=SqliteSaver(database)
+        )
+        pages = []
+        for turn in range(60):
+            result = agent.invoke({"messages": [prose(400, turn)]}, names["config"])
+            pages.append(database.execute("PRAGMA page_count").fetchone()[0])
+        assert len(result["messages"]) == 120
+        assert SUMMARY in provider.requests[-1].text
+        return (pages[59] - pages[39]) / (pages[39] - pages[19])
+
+    assert growth(names["LinearState"]) < 1.15 < 1.4 < growth(None)
