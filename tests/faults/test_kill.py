@@ -10,27 +10,35 @@ import pytest
 
 from tests.faults import homes, victim
 from tests.faults.inspection import history, window
-from tests.faults.scenario import LAST_STRAW, SMALL, assert_goes_on, fill, summarize
+from tests.faults.scenario import LAST_STRAW, assert_goes_on, fill, summarize
 
 pytestmark = pytest.mark.skipif("forkserver" not in multiprocessing.get_all_start_methods(), reason="needs POSIX")
 
-_SLOW_IMPORTS = ["tests.faults.victim", "strands.models.openai", "langchain_openai", "langchain.agents"]
+_SLOW_IMPORTS = [
+    "elbowroom_langchain.middleware",
+    "elbowroom_strands",
+    "langchain_openai",
+    "openai.resources.chat",
+    "pytest",
+    "strands.models.openai",
+    "tests.faults.victim",
+]
 
 
 @pytest.mark.parametrize("is_manual", [False, True], ids=["automatic", "manual"])
 def test_a_process_can_be_killed_at_each_step_of_a_compaction(home, provider, tmp_path, is_manual):
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload([*_SLOW_IMPORTS, "openai.resources", "elbowroom_langchain", "elbowroom_strands"])
+    processes.set_forkserver_preload(_SLOW_IMPORTS)
     address = SimpleNamespace(url=provider.url, window=provider.window, thinking=provider.thinking)
     (original := tmp_path / "original").mkdir()
-    before = fill(homes.start(home, provider, original, **SMALL))
+    before = fill(homes.start(home, provider, original, **victim.SETTINGS))
 
     for chances in count():
         folder = shutil.copytree(original, tmp_path / str(chances))
         process = processes.Process(target=victim.live, args=(home, address, folder, is_manual, chances), daemon=True)
         process.start()
         process.join()
-        agent = homes.start(home, provider, folder, summarizer=summarize, **SMALL)
+        agent = homes.start(home, provider, folder, summarizer=summarize, **victim.SETTINGS)
         if process.exitcode == 0:
             break
         assert process.exitcode == -signal.SIGKILL

@@ -7,7 +7,6 @@ import time
 import pytest
 
 from elbowroom import CompactionFinished
-from tests.faults import homes
 from tests.faults.scenario import LAST_STRAW, RULE, SMALL, assert_goes_on, fill
 from tests.support.agents import SUMMARY, agent_calls, asks_for_summary, prose
 from tests.support.provider import Refusal, Reply
@@ -98,7 +97,7 @@ def test_a_failed_model_falls_back_to_the_digest(start, provider, answer, why):
     assert_fell_back(start(**SMALL), why)
 
 
-@pytest.mark.parametrize("home", homes.HOMES[1:])
+@both_frameworks
 @pytest.mark.parametrize("kind", ["function", "coroutine", "model"])
 def test_one_that_hangs_is_left_behind(start, provider, forever, kind):
     async def coroutine(request):

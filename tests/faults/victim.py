@@ -8,6 +8,9 @@ from tests.faults import homes
 from tests.faults.scenario import LAST_STRAW, SMALL
 from tests.support.agents import SUMMARY
 
+SETTINGS = SMALL | {"model": {"model_id": "local-1"}}
+"""For a GPT, each victim would spend most of its life loading a vocabulary."""
+
 
 def live(home, provider, folder, is_manual, chances):
     """Each summary and each write takes one of its `chances`. It dies when none is left."""
@@ -18,7 +21,7 @@ def live(home, provider, folder, is_manual, chances):
         return SUMMARY
 
     is_under_way, taken = False, count()
-    agent = homes.start(home, provider, folder, before_write=take_a_chance, summarizer=take_a_chance, **SMALL)
+    agent = homes.start(home, provider, folder, before_write=take_a_chance, summarizer=take_a_chance, **SETTINGS)
     is_under_way = True
     if is_manual:
         agent.chat.compact(keep=2)
