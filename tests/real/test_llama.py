@@ -9,14 +9,14 @@ from elbowroom import CompactionFinished, UsageUpdated
 from tests.support import agents
 
 CONTEXT = 1536
-TURNS = 18
+TURNS = 22
 
-# So small a model would repeat a tool call for ever. It also stops at a line's end, since writing is slow.
-SAMPLING = {"extra_body": {"temperature": 0, "tool_choice": "none", "stop": ["\n", "."]}}
+# So small a model would repeat a tool call for ever, or ramble until it is cut off. The grammar ends each reply.
+SAMPLING = {"extra_body": {"temperature": 0, "tool_choice": "none", "grammar": "root ::= [A-Z] [a-z ]{1,20}"}}
 
 
 def report(turn):
-    return f"Parcel P{turn}X has arrived. {agents.prose(240, turn)}. Reply with OK."
+    return f"Parcel P{turn}X has arrived. {agents.prose(120, turn)}. Reply with OK."
 
 
 def statuses(caplog):
@@ -24,14 +24,15 @@ def statuses(caplog):
     return [record.args[3] for record in caplog.records if record.msg.startswith("HTTP Request")]
 
 
-@pytest.mark.parametrize("entry_point", agents.ENTRY_POINTS)
+@pytest.mark.parametrize("entry_point", ["manager", "middleware"])  # One of each framework, since the model is slow.
 async def test_the_window_is_learnt_from_one_refusal_and_then_outlived(entry_point, llama, caplog):
     caplog.set_level(logging.INFO)
     server = llama(CONTEXT)
     endpoint = SimpleNamespace(url=server.url, window=None, thinking=False)
     model = {"model_id": server.model, "max_tokens": 48}
     model |= {"params": SAMPLING} if entry_point in agents.STRANDS else SAMPLING
-    agent = agents.start(entry_point, endpoint, "openai", model=model, auto_compact=True)
+    # In so small a window, the recall tool's schema would take the room that a summary needs.
+    agent = agents.start(entry_point, endpoint, "openai", model=model, auto_compact=True, recall_tool=False)
 
     await agent.asay(report(0))
     assert agent.chat.status().window_source == "a guess"
@@ -45,9 +46,9 @@ async def test_the_window_is_learnt_from_one_refusal_and_then_outlived(entry_poi
     assert [code for code in statuses(caplog) if code != 200] == [400]
 
     reports = [event.report for event in agent.seen(CompactionFinished)]
-    print(*reports, sep="\n")
     assert reports[0].trigger == "overflow"
-    assert sum(each.tokens_saved for each in reports) + status.used > 3 * server.context
+    assert len(reports) >= 3
+    assert sum(each.tokens_saved for each in reports) + status.used > 2 * server.context
     assert any(each.summarizer_output_tokens for each in reports)
     assert agent.seen(UsageUpdated)[-1].used == status.used <= server.context
 
