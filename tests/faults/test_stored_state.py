@@ -161,7 +161,7 @@ def test_a_damaged_segment_costs_only_its_own_messages_until_it_is_restored(agen
     agent = agent.resumed()
     assert history(agent) == before[-2:]
     assert "left out" in caplog.text
-    with pytest.raises(ElbowroomError, match="missing, damaged.*Nothing was changed"):
+    with pytest.raises(ElbowroomError, match=r"missing, damaged.*Nothing was changed"):
         agent.chat.undo()
     assert agent.chat.recall("walrus") == []
 
@@ -176,6 +176,6 @@ def test_an_undo_is_refused_when_its_own_segment_is_gone_though_older_ones_remai
     agent.chat.compact(keep=2)
     [segment] = set(tmp_path.rglob("elbowroom/*/*.json")) - older
     segment.unlink()
-    with pytest.raises(ElbowroomError, match="missing, damaged.*Nothing was changed"):
+    with pytest.raises(ElbowroomError, match=r"missing, damaged.*Nothing was changed"):
         agent.chat.undo()
     assert len(agent.chat.compactions()) == 2
