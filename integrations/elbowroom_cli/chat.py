@@ -53,7 +53,7 @@ class _Chat:
         self, model: Model, session: SnapshotSessionManager, settings: Settings, screen: Screen, source: Source
     ) -> None:
         self._session, self._screen, self._source = session, screen, source
-        self._monitor = Monitor(screen, settings)
+        self._monitor = Monitor(screen)
         plugin = ElbowroomPlugin(settings, on_event=self._monitor.on_event)
         try:
             self._agent = Agent(

@@ -48,7 +48,7 @@ class _Demo:
         settings = Settings(context_window=WINDOW, auto_compact=True, preserve_recent=2)
         model = ScriptedModel(_PAUSE_SECONDS if screen.is_terminal else 0)
         plugin = ElbowroomPlugin(settings, summarizer=model.summarize_chunk, on_event=self._on_event)
-        self._screen, self._monitor = screen, Monitor(screen, settings)
+        self._screen, self._monitor = screen, Monitor(screen)
         self._agent = Agent(model=model, tools=[read_file], plugins=[plugin], callback_handler=None)
         self._agent.hooks.add_callback(AfterToolCallEvent, self._on_tool)
         self._chat = plugin.conversation(self._agent)

@@ -10,18 +10,17 @@ from elbowroom import (
     CompactionSkipped,
     CompactionStarted,
     Event,
-    Settings,
     Status,
     StatusLine,
+    UsageUpdated,
     wording,
 )
-from elbowroom.signals import thresholds
 from elbowroom_cli.screen import Screen
 
 
 class Monitor:
-    def __init__(self, screen: Screen, settings: Settings) -> None:
-        self._screen, self._levels = screen, settings.warning_thresholds
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
         self._line = StatusLine()
         self._status: Status | None = None
 
@@ -30,11 +29,9 @@ class Monitor:
         self._screen.status = self._line.render(replace(status, agent_name=None))  # There is only the one agent.
 
     def on_event(self, event: Event) -> None:
-        if self._status:
+        if self._status and isinstance(event, UsageUpdated):
             # In the middle of a call, only the event knows the size of the request.
-            passed = thresholds.passed(self._levels, event.utilization)
-            severity = thresholds.severity(passed[-1], self._levels) if passed else None
-            self.show(replace(self._status, used=event.used, window=event.window, severity=severity))
+            self.show(replace(self._status, used=event.used, window=event.window, severity=event.severity))
         if isinstance(event, CompactionStarted):
             self._screen.activity = f"Compacting {wording.plural(event.messages_leaving, 'message')} ({event.method})"
         elif isinstance(event, CompactionFinished | CompactionSkipped):

@@ -149,8 +149,9 @@ def test_at_a_terminal(provider):
 
     provider.script = script
     environment = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", "PYTHONUTF8": "1"}
-    arguments, at_prompt = ["-m", "elbowroom_cli", *flags(provider)], "\x1b[?2004h"
-    with pexpect.spawn(sys.executable, arguments, env=environment, encoding="utf-8", timeout=120) as terminal:
+    # Bedrock's SDK is by far the quickest to import.
+    arguments, at_prompt = ["-m", "elbowroom_cli", *flags(provider, "bedrock")], "\x1b[?2004h"
+    with pexpect.spawn(sys.executable, arguments, env=environment, encoding="utf-8", timeout=60) as terminal:
         terminal.expect_exact("ctx 0%")
         terminal.send("Take your time\r")
         terminal.expect("(?s)Waiting for the model.*ctx 0%")
@@ -159,7 +160,10 @@ def test_at_a_terminal(provider):
         terminal.expect_exact("Stopped.")
         released.set()
         terminal.expect_exact(at_prompt)
-        terminal.send("ahead\x03\x1b[A\r")  # Ctrl-C clears the draft, and the up arrow brings it back.
+        terminal.send("ahead\x03")  # Ctrl-C clears the draft, and the up arrow brings it back.
+        terminal.expect_exact(at_prompt)
+        terminal.expect_exact("ctx 0%")
+        terminal.send("\x1b[A\r")
         terminal.expect_exact("Noted.")
         terminal.send("/quit\r")
         terminal.expect_exact("--session trip")
