@@ -31,20 +31,24 @@ def test_a_process_can_be_killed_at_each_step_of_a_compaction(home, provider, tm
     processes.set_forkserver_preload(_SLOW_IMPORTS)
     address = SimpleNamespace(url=provider.url, window=provider.window, thinking=provider.thinking)
     (original := tmp_path / "original").mkdir()
-    before = fill(homes.start(home, provider, original, **victim.SETTINGS))
+    before = fill(agent := homes.start(home, provider, original, **victim.SETTINGS))
+    carried = {"history": list(agent.history)} if home == "store" else {}  # A trimmer's messages are its caller's.
 
     for chances in count():
         folder = shutil.copytree(original, tmp_path / str(chances))
-        process = processes.Process(target=victim.live, args=(home, address, folder, is_manual, chances), daemon=True)
+        process = processes.Process(
+            target=victim.live, args=(home, address, folder, carried, is_manual, chances), daemon=True
+        )
         process.start()
         process.join()
-        agent = homes.start(home, provider, folder, summarizer=summarize, **victim.SETTINGS)
+        agent = homes.start(home, provider, folder, summarizer=summarize, **victim.SETTINGS).resumed(**carried)
         if process.exitcode == 0:
             break
         assert process.exitcode == -signal.SIGKILL
         survived = history(agent)
         assert survived in (before, [*before, LAST_STRAW], [*before, LAST_STRAW, "Done."])
         assert (window(agent) == survived) == (agent.chat.compactions() == [])
-        assert_goes_on(agent, survived)
+        # LangGraph shows the pending writes of the step that was killed, and drops them when new input arrives.
+        assert_goes_on(agent, before if home == "checkpoint" else survived)
     assert chances >= 2
     assert len(agent.chat.compactions()) == 1

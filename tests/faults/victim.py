@@ -12,7 +12,7 @@ SETTINGS = SMALL | {"model": {"model_id": "local-1"}}
 """For a GPT, each victim would spend most of its life loading a vocabulary."""
 
 
-def live(home, provider, folder, is_manual, chances):
+def live(home, provider, folder, carried, is_manual, chances):
     """Each summary and each write takes one of its `chances`. It dies when none is left."""
 
     def take_a_chance(*_):
@@ -22,6 +22,7 @@ def live(home, provider, folder, is_manual, chances):
 
     is_under_way, taken = False, count()
     agent = homes.start(home, provider, folder, before_write=take_a_chance, summarizer=take_a_chance, **SETTINGS)
+    agent = agent.resumed(**carried)
     is_under_way = True
     if is_manual:
         agent.chat.compact(keep=2)
