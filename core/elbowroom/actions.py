@@ -11,13 +11,12 @@ from elbowroom.compaction.digest import replay
 from elbowroom.engine import Engine
 from elbowroom.errors import ElbowroomError, storage_error, watching_error
 from elbowroom.frame import Frame
-from elbowroom.history import Entry, N, Reader
+from elbowroom.history import Entry, N, Reader, places_of
 from elbowroom.host import Host
 from elbowroom.recall import Archive, find, unknown_id
 from elbowroom.reports import CompactionReport, Status
 from elbowroom.settings import READERS, read
 from elbowroom.state import Memory, State
-from elbowroom.survey import places_of
 
 if TYPE_CHECKING:
     from elbowroom.search import Hit

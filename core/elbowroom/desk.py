@@ -42,7 +42,7 @@ class Desk:
 
     @property
     def size(self) -> int:
-        return self.library.size + (self._reader.size if self._reader else 0)
+        return self.library.size + (self._reader.last.size if self._reader else 0)
 
 
 class Recent(Generic[V]):

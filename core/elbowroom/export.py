@@ -7,10 +7,9 @@ from dataclasses import asdict
 
 from elbowroom import status, transcript, view, wording
 from elbowroom.frame import Frame
-from elbowroom.history import Entry, N
+from elbowroom.history import Entry, N, places_of
 from elbowroom.messages import Text
 from elbowroom.state import Record
-from elbowroom.survey import places_of
 
 FORMATS = ("markdown", "json")
 

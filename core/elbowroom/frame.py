@@ -11,6 +11,7 @@ from elbowroom.history import Entry, Head, N, Reader
 from elbowroom.host import Request, Scene
 from elbowroom.messages import Tool
 from elbowroom.meter import UNCALIBRATED, Calibration
+from elbowroom.outgoing import Outgoing
 from elbowroom.settings import Settings
 from elbowroom.state import Gauge, Lessons, Memory, State
 from elbowroom.window import Window, window_for
@@ -73,11 +74,15 @@ class Frame(Generic[N]):
         return view.in_window(self.entries, self.places, self.memory.cut, self.memory.pins)
 
     @cached_property
-    def view(self) -> list[Entry]:
+    def outgoing(self) -> Outgoing:
         if self.scene.watching:
-            return self.entries
+            return view.as_is(self.entries, self.reader)
         unbound = self.places.get(self.gauge.unbound, -1) if self.window.binds_thinking else -1
         return view.build(self.kept, self.state, self.reader, unbound, self.needs_bridges)
+
+    @property
+    def view(self) -> list[Entry]:
+        return self.outgoing.entries
 
     @property
     def needs_bridges(self) -> bool:
@@ -87,10 +92,8 @@ class Frame(Generic[N]):
     @cached_property
     def estimate(self) -> int:
         """The request's size in the estimator's tokens."""
-        return self.estimate_of([*self.view, self.reply] if self.reply else self.view)
-
-    def estimate_of(self, entries: Sequence[Entry]) -> int:
-        return self.head.tokens + sum([entry.tokens for entry in view.as_read(entries)])
+        earlier = 0 if self.reply and self.reply.restarts else self.outgoing.tokens
+        return self.head.tokens + earlier + (self.reply.tokens if self.reply else 0)
 
     @cached_property
     def calibration(self) -> Calibration | None:
@@ -124,15 +127,15 @@ class Frame(Generic[N]):
         return sent is not None and len(self.view) >= sent.messages and self.mark(sent.messages) == sent.mark
 
     def mark(self, messages: int) -> int:
-        return (self.head.mark + sum([entry.mark for entry in self.view[:messages]])) % 2**53
+        return (self.head.mark + self.outgoing.marks[messages]) % 2**53
 
-    @cached_property
+    @property
     def images(self) -> int:
-        return sum([entry.images for entry in self.view])
+        return self.outgoing.images
 
-    @cached_property
+    @property
     def size(self) -> int:
-        return self.head.size + sum([entry.size for entry in self.view])
+        return self.head.size + self.outgoing.size
 
     @property
     def is_too_heavy(self) -> bool:
@@ -169,9 +172,10 @@ class Frame(Generic[N]):
         return self.with_lessons(replace(self.lessons, counter=self.reader.counter.name, calibration=calibration))
 
     def _sharing_view(self, other: "Frame[N]") -> "Frame[N]":
-        """Most changes leave the request as it is, and building it takes a pass over the window."""
+        """Most changes leave the request as it is, and it need not be built again."""
         inputs = [(frame.gauge.reminders, frame.gauge.unbound, frame.window.binds_thinking) for frame in (self, other)]
         if inputs[0] == inputs[1]:
-            shared = {"kept", "view", "estimate"} if other.reply is self.reply else {"kept", "view"}
-            vars(other).update({name: value for name, value in vars(self).items() if name in shared})
+            vars(other).update(
+                {name: value for name, value in vars(self).items() if name in ("kept", "outgoing", "head")}
+            )
         return other

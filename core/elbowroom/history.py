@@ -3,7 +3,8 @@
 import hashlib
 from collections import Counter as Tally
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any, Generic, Protocol, TypeVar
 
 from elbowroom.counting import Counter
@@ -13,6 +14,7 @@ from elbowroom.messages import (
     Message,
     Part,
     ProviderSummary,
+    Role,
     Text,
     Thinking,
     Tool,
@@ -40,8 +42,8 @@ class Dialect(Protocol[N]):
     def name(self, native: N) -> str | None:
         """The framework's id for it."""
 
-    def shape(self, native: N) -> object:
-        """A value that is cheap to get and to compare, and that differs whenever the message does."""
+    def shapes(self, natives: Sequence[N]) -> list[object]:
+        """For each, a value that differs whenever the message does. This alone sees every message on every call."""
 
     def read(self, native: N) -> Message: ...
 
@@ -119,10 +121,26 @@ class Head:
 
 
 @dataclass(frozen=True, slots=True)
-class _Reading:
-    shapes: list[object]
-    keys: list[str]
-    entries: list[Entry]
+class History:
+    """Never changed once it is read, so that threads can share it."""
+
+    entries: list[Entry] = field(default_factory=list)
+    places: dict[str, int] = field(default_factory=dict)
+    size: int = 0
+    """About how many bytes its messages take."""
+    shapes: list[object] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)
+    repeats: dict[str, int] = field(default_factory=dict)
+    """How often each key occurs."""
+
+    def up_to(self, length: int) -> "History":
+        """A copy to add to."""
+        entries, keys, shapes = self.entries[:length], self.keys[:length], self.shapes[:length]
+        if length == len(self.entries):
+            return History(entries, self.places.copy(), self.size, shapes, keys, self.repeats.copy())
+        return History(
+            entries, places_of(entries), sum(entry.size for entry in entries), shapes, keys, dict(Tally(keys))
+        )
 
 
 class Reader(Generic[N]):
@@ -131,21 +149,23 @@ class Reader(Generic[N]):
     def __init__(self, dialect: Dialect[N], counter: Counter) -> None:
         self.dialect = dialect
         self.counter = counter
-        self.size = 0
-        """About how many bytes of messages it holds."""
-        self._last = _Reading([], [], [])
+        self.last = History()
+        self.last_view: Any = None
+        """Kept for `view.build`, which goes on from it."""
         self._head: tuple[object, Head] | None = None
         self._derived: dict[Hashable, Entry] = {}
 
     def read(self, natives: Sequence[N]) -> list[Entry]:
-        last, shapes = self._last, list(map(self.dialect.shape, natives))
+        return self.history(natives).entries
+
+    def history(self, natives: Sequence[N]) -> History:
+        last, shapes = self.last, self.dialect.shapes(natives)
         same = _common_length(shapes, last.shapes)
-        if same == len(shapes):
-            return last.entries[:same]
-        reading = _Reading(last.shapes[:same], last.keys[:same], last.entries[:same])
+        if same == len(shapes) == len(last.shapes):
+            return last
+        new = last.up_to(same)
         moved = {last.keys[i]: (last.shapes[i], last.entries[i]) for i in range(same, len(last.keys))}
-        repeats = Tally(reading.keys)
-        chain = reading.entries[-1].chain if same else 0
+        chain = new.entries[-1].chain if same else 0
         for index in range(same, len(natives)):
             native = natives[index]
             name = self.dialect.name(native) if self.dialect.keeps_names else None
@@ -153,16 +173,17 @@ class Reader(Generic[N]):
             if entry is None or shape != shapes[index]:
                 shape, entry = _copy(shapes[index]), Entry.of("", self.dialect.read(native), self.counter)
             key = name or f"#{entry.mark}"
-            id = short_id(f"{key}/{repeats[key]}" if repeats[key] else key)
-            repeats[key] += 1
+            repeats = new.repeats.get(key, 0)
+            id = short_id(f"{key}/{repeats}" if repeats else key)
             chain = (chain * _CHAIN_PRIME + entry.mark) & _CHAIN_MASK
-            pinned = self.dialect.is_pinned(native)
-            reading.shapes.append(shape)
-            reading.keys.append(key)
-            reading.entries.append(replace(entry, id=id, index=index, chain=chain, is_pinned=pinned))
-        # Replaced whole, so that two threads can share a reader.
-        self._last, self.size = reading, sum([entry.size for entry in reading.entries])
-        return reading.entries[:]
+            new.entries.append(
+                replace(entry, id=id, index=index, chain=chain, is_pinned=self.dialect.is_pinned(native))
+            )
+            new.shapes.append(shape)
+            new.keys.append(key)
+            new.places[id], new.repeats[key] = index, repeats + 1
+        self.last = history = replace(new, size=new.size + sum(entry.size for entry in new.entries[same:]))
+        return history
 
     def head(self, system: str, tools: tuple[Tool, ...]) -> Head:
         known = self._head
@@ -185,13 +206,20 @@ class Reader(Generic[N]):
         """An entry for a message that Elbowroom adds."""
         return self._derive((id, message), lambda: Entry.of(id, message, self.counter))
 
+    def spoken(self, id: str, role: Role, text: str) -> Entry:
+        return self.own(id, Message(role, (Text(text),)))
+
     def _derive(self, key: Hashable, build: Callable[[], Entry]) -> Entry:
         entry = self._derived.get(key)
         if entry is None:
-            if len(self._derived) > 64 + len(self._last.entries):
+            if len(self._derived) > 64 + len(self.last.entries):
                 self._derived = {}
             entry = self._derived[key] = build()
         return entry
+
+
+def places_of(entries: Sequence[Entry]) -> dict[str, int]:
+    return {entry.id: place for place, entry in enumerate(entries)}
 
 
 def short_id(name: str) -> str:
@@ -232,6 +260,11 @@ def _wire_size(content: str | bytes) -> int:
     # Some clients escape every character outside ASCII, which takes six bytes.
     escaped = 0 if content.isascii() else len(content) - len(content.encode("ascii", "ignore"))
     return _WRAPPING_BYTES + len(content) + 5 * escaped
+
+
+def columns(rows: Sequence[Any], *keys: str) -> list[object]:
+    """These values of each dict, found with no loop in Python."""
+    return list(zip(*(map(dict.get, rows, repeat(key)) for key in keys), strict=True))
 
 
 def _common_length(new: list[object], old: list[object]) -> int:

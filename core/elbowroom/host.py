@@ -7,7 +7,7 @@ from typing import Any, Generic
 
 from elbowroom.desk import Desk
 from elbowroom.events import Event
-from elbowroom.history import Dialect, N
+from elbowroom.history import Dialect, History, N
 from elbowroom.messages import Tool
 from elbowroom.pace import Pace
 from elbowroom.state import State
@@ -53,6 +53,8 @@ class Scene(Generic[N]):
     """Why requests must not be changed, if they must not."""
     is_remote: bool = False
     """Whether the server holds earlier turns that `messages` lacks."""
+    history: History | None = None
+    """The messages as the desk's reader has them, where the host had to read them to find the state."""
 
 
 @dataclass(frozen=True, slots=True)

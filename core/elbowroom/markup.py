@@ -12,7 +12,8 @@ _OPENING = re.compile(rf"[<＜﹤](?=[\s/／\\{_INVISIBLE}]*(?:{_NAMES}))", re.I
 
 
 def quote(text: str) -> str:
-    return _OPENING.sub("&lt;", text)
+    # Half of a surrogate pair, as a reply cut within an emoji leaves, would make every later request unencodable.
+    return _OPENING.sub("&lt;", text if text.isascii() else text.encode(errors="replace").decode())
 
 
 def tag(name: str, body: str, **attributes: object) -> str:

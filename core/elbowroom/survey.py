@@ -1,20 +1,19 @@
 """Brings stored state into line with the history as it is now, whatever other code has done to either."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from elbowroom import notes, view
 from elbowroom.compaction.digest import replay
 from elbowroom.frame import Frame
-from elbowroom.history import Entry, N, Reader
+from elbowroom.history import N, Reader
 from elbowroom.host import Scene
 from elbowroom.settings import Settings
 from elbowroom.state import Gauge, Memory, State
 
 
 def survey(scene: Scene[N], settings: Settings, reader: Reader[N], asked_window: int | None = None) -> Frame[N]:
-    entries = reader.read(scene.messages)
-    places = places_of(entries)
+    history = scene.history or reader.history(scene.messages)
+    entries, places = history.entries, history.places
     state = scene.state if scene.is_remote or belongs(scene.state, places) else State(gauge=_carried(scene.state.gauge))
     frame = Frame(scene, settings, reader, entries, places, state, asked_window)
     if scene.watching:
@@ -25,10 +24,6 @@ def survey(scene: Scene[N], settings: Settings, reader: Reader[N], asked_window:
     if (noted := notes.absorb(frame.memory, entries, unread)) is not frame.memory:
         frame = frame.with_memory(noted)
     return settled(frame)
-
-
-def places_of(entries: Sequence[Entry]) -> dict[str, int]:
-    return {entry.id: place for place, entry in enumerate(entries)}
 
 
 def belongs(state: State, places: dict[str, int]) -> bool:

@@ -1,19 +1,14 @@
 """The request that a history and a state add up to: the digest, the messages that stay, their stubs, the reminders."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 from elbowroom.edits import Edit
 from elbowroom.history import Dialect, Entry, N, Reader
-from elbowroom.messages import Message, Role, Text, ToolResult
-from elbowroom.state import Cut, Reminder, State
+from elbowroom.outgoing import Outgoing
+from elbowroom.state import Cut, State
 
 DIGEST = "elbowroom-digest"
 REMINDER = "elbowroom-reminder"
-
-_OPENING = "(The conversation begins.)"
-_NO_RESULT = "No result was recorded for this call. It may not have run."
-_BRIDGE = "Noted."
 
 
 def boundary(cut: Cut | None, places: Mapping[str, int]) -> int | None:
@@ -28,67 +23,46 @@ def in_window(
 ) -> list[Entry]:
     start = boundary(cut, places) or 0
     held = sorted({places[id] for id in (*(cut.held if cut else ()), *pins) if places.get(id, start) < start})
-    return [*(entries[place] for place in held), *entries[start:]]
+    return [entries[place] for place in held] + list(entries[start:])
 
 
 def stubbed(entry: Entry, shares: Mapping[str, float] | None, reader: Reader[N]) -> Entry:
     return reader.edited(entry, Edit(entry.id, tuple(sorted(shares.items())))) if shares else entry
 
 
-def spoken(reader: Reader[N], id: str, role: Role, text: str) -> Entry:
-    return reader.own(id, Message(role, (Text(text),)))
-
-
-def build(kept: Sequence[Entry], state: State, reader: Reader[N], unbound: int, needs_bridges: bool) -> list[Entry]:
+def build(kept: list[Entry], state: State, reader: Reader[N], unbound: int, needs_bridges: bool) -> Outgoing:
     """`unbound` is the place of the last message whose thinking must go, or -1."""
-    memory = state.memory
+    memory, reminders = state.memory, {reminder.after: reminder for reminder in state.gauge.reminders}
     stubs = memory.cut.stubs if memory.cut else {}
-    reminders: dict[str, Reminder] = {reminder.after: reminder for reminder in state.gauge.reminders}
-    view = [spoken(reader, f"{DIGEST}-{memory.epoch}", "user", memory.digest.text)] if memory.digest.text else []
-    for entry in kept:
-        shares = stubs.get(entry.id) if entry.id not in memory.pins else None
+    outgoing, start = _resumed(kept, reader, inputs := (memory, reminders, unbound, needs_bridges), needs_bridges)
+    if not start and memory.digest.text:
+        outgoing.add(reader.spoken(f"{DIGEST}-{memory.epoch}", "user", memory.digest.text))
+    for entry in kept[start:]:
+        shares = stubs.get(entry.id, {}) if entry.id not in memory.pins else {}
         drops_thinking = entry.thinks and (entry.index or 0) <= unbound
-        if shares or drops_thinking or entry.has_blank:
-            edit = Edit(entry.id, tuple(sorted((shares or {}).items())), drops_thinking=drops_thinking)
-            entry = reader.edited(entry, edit)
-        view.append(entry)
+        edit = Edit(entry.id, tuple(sorted(shares.items())), drops_thinking=drops_thinking)
+        outgoing.add(entry, edit if shares or drops_thinking or entry.has_blank else None)
         if entry.id in reminders:
-            view.append(spoken(reader, f"{REMINDER}-{entry.id}", "user", reminders[entry.id].text))
-    return mend(view, kept, reader, needs_bridges)
+            outgoing.add(reader.spoken(f"{REMINDER}-{entry.id}", "user", reminders[entry.id].text))
+    reader.last_view = (inputs, kept, outgoing)
+    return outgoing.closed()
 
 
-def mend(view: Sequence[Entry], kept: Sequence[Entry], reader: Reader[N], needs_bridges: bool) -> list[Entry]:
-    """Repair what every provider would refuse, as other code's edits and abandoned turns leave it.
+def as_is(entries: list[Entry], reader: Reader[N]) -> Outgoing:
+    """For a request that Elbowroom only watches."""
+    outgoing, start = _resumed(entries, reader, None, needs_bridges=False)
+    outgoing.append(*entries[start:])
+    reader.last_view = (None, entries, outgoing)
+    return outgoing
 
-    Repairs depend only on the messages up to the fault, so each request still extends the one before. Calls that
-    end the history are waiting for their results, and are left alone.
-    """
-    mended: list[Entry] = []
-    waiting: list[str] = []
-    made: set[str] = set()
-    for entry in view:
-        if entry.results:
-            if orphans := frozenset(entry.results).difference(made):
-                if len(orphans) == len(entry.message.parts):
-                    continue
-                original = next(other for other in kept if other.index == entry.index)
-                entry = reader.edited(original, replace(entry.edit or Edit(entry.id), orphans=orphans))
-            waiting = [id for id in waiting if id not in entry.results]
-        if waiting and (entry.is_prompt or not entry.results) and not (entry.calls and mended[-1].calls):
-            mended += [_missing_result(id, reader) for id in waiting]
-            made.difference_update(waiting)
-            waiting = []
-        if needs_bridges and entry.is_prompt and not entry.results and mended and mended[-1].results:
-            mended.append(spoken(reader, f"elbowroom-bridge-{entry.id}", "assistant", _BRIDGE))
-        if entry.calls:
-            waiting += entry.calls
-            made.update(entry.calls)
-        mended.append(entry)
-    if mended and mended[-1].results:
-        mended += [_missing_result(id, reader) for id in waiting]
-    if mended and mended[0].message.role == "assistant" and not mended[0].restarts:
-        mended.insert(0, spoken(reader, "elbowroom-opening", "user", _OPENING))
-    return mended
+
+def _resumed(kept: list[Entry], reader: Reader[N], inputs: object, needs_bridges: bool) -> tuple[Outgoing, int]:
+    """The last request, and how many of these messages it has, if this one only adds to it."""
+    if last := reader.last_view:
+        last_inputs, last_kept, outgoing = last
+        if last_kept and last_inputs == inputs and kept[: len(last_kept)] == last_kept:
+            return outgoing.copy(), len(last_kept)
+    return Outgoing(reader, needs_bridges), 0
 
 
 def as_read(view: Sequence[Entry]) -> Sequence[Entry]:
@@ -106,8 +80,3 @@ def render(view: Sequence[Entry], natives: Sequence[N], dialect: Dialect[N]) -> 
         else natives[entry.index]
         for entry in view
     ]
-
-
-def _missing_result(call_id: str, reader: Reader[N]) -> Entry:
-    result = ToolResult(call_id, (Text(_NO_RESULT),), is_error=True)
-    return reader.own(f"elbowroom-result-{call_id}", Message("user", (result,)))

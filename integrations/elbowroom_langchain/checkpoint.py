@@ -1,6 +1,6 @@
 """A checkpointed thread between turns, for the middleware's handle."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,7 +45,7 @@ class InCheckpoint:
         has_ended = any(task.error for task in snapshot.tasks) or (snapshot.metadata or {}).get("source") == "update"
         return bool(snapshot.interrupts) or not has_ended
 
-    async def load(self, entries: Callable[[], Sequence[Entry]]) -> State:
+    async def load(self, entries: Sequence[Entry]) -> State:
         self._stored, state = read_values(self.snapshot.values if self.snapshot else {}, self.slot)
         return state
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage, message_to_dict
 
 from elbowroom.edits import Edit
 from elbowroom.formats import read_message
+from elbowroom.history import columns
 from elbowroom.messages import Message
 from elbowroom.rewriting import rewrite, typed_text
 
@@ -20,10 +22,11 @@ class LangChainDialect:
     def name(self, native: BaseMessage) -> str | None:
         return native.id
 
-    def shape(self, native: BaseMessage) -> object:
-        fields = native.__dict__  # A missing attribute is slow to find on a pydantic model, and this runs very often.
-        extra = fields.get("tool_calls") or fields.get("tool_call_id")
-        return fields["content"], fields["type"], extra, self.keeps_names and fields["id"]
+    def shapes(self, natives: Sequence[BaseMessage]) -> list[object]:
+        names = ("id",) * self.keeps_names
+        return columns(
+            list(map(attrgetter("__dict__"), natives)), *names, "type", "content", "tool_calls", "tool_call_id"
+        )
 
     def read(self, native: BaseMessage) -> Message:
         if isinstance(native, ToolMessage):

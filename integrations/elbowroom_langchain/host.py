@@ -9,12 +9,11 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from elbowroom import Event
 from elbowroom.counting import counter_for
-from elbowroom.history import Entry
 from elbowroom.host import Host, Model, Reply, Request, Scene, Writer
 from elbowroom.messages import Tool
 from elbowroom.pace import Pace
 from elbowroom.state import State
-from elbowroom.survey import belongs, places_of
+from elbowroom.survey import belongs
 from elbowroom_langchain import private
 from elbowroom_langchain.dialect import BY_CONTENT, LangChainDialect
 from elbowroom_langchain.identity import Identity
@@ -54,11 +53,13 @@ class LangChainHost(Host[BaseMessage]):
         self.desk = self.slot.desk
 
     async def scene(self) -> Scene[BaseMessage]:
-        setup, state = self.setup, await self.keeper.load(self._entries)
+        setup = self.setup
+        history = self.desk.reader(self.dialect, counter_for(setup.model.id)).history(self.messages)
+        state = await self.keeper.load(history.entries)
         is_one_off = self.aside and not any(isinstance(message, AIMessage) for message in self.messages)
-        if self.aside and is_one_off and not belongs(state, places_of(self._entries())):
+        if self.aside and is_one_off and not belongs(state, history.places):
             self.keeper, self.aside = self.aside, None
-            state = await self.keeper.load(self._entries)
+            state = await self.keeper.load(history.entries)
         return Scene(
             messages=self.messages,
             state=state,
@@ -69,6 +70,7 @@ class LangChainHost(Host[BaseMessage]):
             agent_name=self.identity.agent_name,
             can_add_tools=setup.can_add_tools,
             watching=setup.watching,
+            history=history,
         )
 
     async def save(self, state: State, before: State) -> None:
@@ -98,9 +100,6 @@ class LangChainHost(Host[BaseMessage]):
     def stream(self, event: Event) -> None:
         if self.on_stream:
             self.on_stream({"elbowroom": event.to_dict()})
-
-    def _entries(self) -> list[Entry]:
-        return self.desk.reader(self.dialect, counter_for(self.setup.model.id)).read(self.messages)
 
 
 def graph_stream() -> Callable[[Any], None] | None:

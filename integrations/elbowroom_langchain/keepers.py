@@ -38,7 +38,7 @@ class Slot:
 
 
 class Keeper(Protocol):
-    async def load(self, entries: Callable[[], Sequence[Entry]]) -> State: ...
+    async def load(self, entries: Sequence[Entry]) -> State: ...
 
     async def save(self, state: State) -> None: ...
 
@@ -56,7 +56,7 @@ class InProcess:
     def __init__(self, states: Recent[Any], key: str) -> None:
         self._states, self._key, self._loaded = states, key, State()
 
-    async def load(self, entries: Callable[[], Sequence[Entry]]) -> State:
+    async def load(self, entries: Sequence[Entry]) -> State:
         self._loaded = self._states.get(self._key) or State()
         return self._loaded
 
@@ -79,11 +79,11 @@ class ByPrefix:
         self._key: object = None
         self._ancestors: tuple[object, ...] = ()
 
-    async def load(self, entries: Callable[[], Sequence[Entry]]) -> State:
+    async def load(self, entries: Sequence[Entry]) -> State:
         if self._state is None:
-            history, self._state = entries(), State()
-            self._key = (self._scope, history[-1].chain if history else None)
-            for entry in reversed(history):
+            self._state = State()
+            self._key = (self._scope, entries[-1].chain if entries else None)
+            for entry in reversed(entries):
                 key = (self._scope, entry.chain)
                 found = self._states.get(key)
                 # A call that repeats another may be someone else's, who is owed the same warnings.
@@ -110,7 +110,7 @@ class InStore:
         self._prefix = f"elbowroom/{key}/"
         self._stored: State | None = None
 
-    async def load(self, entries: Callable[[], Sequence[Entry]]) -> State:
+    async def load(self, entries: Sequence[Entry]) -> State:
         try:
             memory, gauge = await self._pace.work(self._store.mget, [self._name(MEMORY), self._name(GAUGE)])
         except Exception as error:
@@ -153,7 +153,7 @@ class InGraphState:
         self._stored, self._state = read_values(values, slot)
         self._is_new = GAUGE not in values
 
-    async def load(self, entries: Callable[[], Sequence[Entry]]) -> State:
+    async def load(self, entries: Sequence[Entry]) -> State:
         spare = await self._spare.load(entries) if self._spare else None
         if spare and self._is_new:
             self._state, self._is_new = spare, False

@@ -1,5 +1,6 @@
 """Strands' messages, to and from the core's form."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from strands.types.tools import ToolSpec
 from elbowroom import messages as neutral
 from elbowroom.edits import Edit
 from elbowroom.formats import read_content
+from elbowroom.history import columns
 from elbowroom.rewriting import rewrite
 from elbowroom.view import DIGEST, REMINDER
 
@@ -24,13 +26,8 @@ class StrandsDialect:
     def name(self, native: Message) -> str | None:
         return native.get("tracking_id")
 
-    def shape(self, native: Message) -> object:
-        return (
-            native.get("tracking_id"),
-            native["role"],
-            native["content"],
-            "metadata" in native and self.is_pinned(native),
-        )
+    def shapes(self, natives: Sequence[Message]) -> list[object]:
+        return columns(natives, "tracking_id", "role", "content", "metadata")
 
     def read(self, native: Message) -> neutral.Message:
         parts, name = read_content(native["content"]), native.get("tracking_id", "")

@@ -8,7 +8,7 @@ from tests.support.agents import prose
 
 @pytest.fixture
 def talk():
-    talk = Talk(window=20_000, auto_compact=False, summarizer=lambda request: f"Focus: {request.focus}")
+    talk = Talk(window=20_000, auto_compact=False, summarizer=lambda request: f"Focus: {request.focus or 'all'}")
     for turn in range(20):
         talk.say(f"Question {turn} about topic_{turn}.", prose(400, turn))
     return talk

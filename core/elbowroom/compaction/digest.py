@@ -55,7 +55,7 @@ class Composer:
     def least(self, kept_notes: Sequence[Note], window: int) -> int:
         """The size of a digest that holds nothing but the notes."""
         text = _wrap([self._notes(kept_notes, window)], offers_recall=True)
-        return view.spoken(self._reader, "", "user", text).tokens
+        return self._reader.spoken("", "user", text).tokens
 
     def compose(self, previous: Digest, previous_cut: Cut | None, record: Record) -> Digest:
         places, cut, shares = self._places, record.cut, Shares.of(record.window)

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from elbowroom import tools, view, wording
+from elbowroom import tools, wording
 from elbowroom.compaction import cuts
 from elbowroom.compaction.digest import Composer, Shares, summary_wrapping
 from elbowroom.compaction.stubs import Stubs
@@ -296,6 +296,6 @@ class _Planner:
         return max(0, min(max(min(covered, most), 80), room))
 
     def _digest_size(self, draft: Plan) -> int:
-        size = view.spoken(self.frame.reader, "", "user", draft.memory().digest.text).tokens
+        size = self.frame.reader.spoken("", "user", draft.memory().digest.text).tokens
         summary = draft.summary_tokens and draft.summary_tokens + summary_wrapping(self.frame.reader)
         return max(size, self.least_digest) + summary

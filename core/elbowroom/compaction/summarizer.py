@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic
 
-from elbowroom import markup, view
+from elbowroom import markup
 from elbowroom.compaction import cuts, pieces, prompts
 from elbowroom.compaction.plan import Plan
 from elbowroom.compaction.prompts import SummaryRequest
@@ -17,6 +17,7 @@ from elbowroom.frame import Frame
 from elbowroom.history import N
 from elbowroom.host import Reply, Request, Writer
 from elbowroom.messages import Message, Text
+from elbowroom.outgoing import Outgoing
 from elbowroom.pace import detached
 from elbowroom.settings import Settings
 from elbowroom.signals import telemetry
@@ -120,14 +121,16 @@ class Summarizer(Generic[N]):
         newest = max(place for place, entry in enumerate(shown) if entry.index is not None)
         stops = [unit.start for unit in cuts.exchanges(shown) if last < unit.start <= newest]
         text = prompts.in_conversation(self._request, bool(frame.memory.digest.text), self._replaces)
-        question = view.spoken(frame.reader, "elbowroom-question", "user", text)
+        question = frame.reader.spoken("elbowroom-question", "user", text)
         room = min(frame.window.limit, frame.window.size - self._request.max_tokens)
         for stop in stops[-1:] + stops[:1]:
-            entries = view.mend([*shown[:stop], question], frame.kept, frame.reader, frame.needs_bridges)
-            tokens = frame.scale.tokens(frame.estimate_of(entries))
+            outgoing = Outgoing(frame.reader, frame.needs_bridges)
+            outgoing.append(*shown[:stop])
+            outgoing.add(question)
+            tokens = frame.scale.tokens(frame.head.tokens + outgoing.tokens)
             is_known = frame.gauge.sent is not None and stop <= frame.gauge.sent.messages + 1
             if tokens * (1.02 if is_known and frame.calibration else 1.1) <= room:
-                return frame.request(entries)
+                return frame.request(outgoing.entries)
         return None
 
     def _piece_size(self) -> int:

@@ -1,0 +1,76 @@
+"""A request's messages, mended as they are added so that every provider takes them, with running totals.
+
+Other code's edits and abandoned turns leave calls without results, and results without calls. Each repair depends only
+on the messages up to the fault, so a request still extends the one before.
+"""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+from elbowroom.edits import Edit
+from elbowroom.history import Entry, Reader
+from elbowroom.messages import Message, Text, ToolResult
+
+_OPENING = "(The conversation begins.)"
+_NO_RESULT = "No result was recorded for this call. It may not have run."
+_BRIDGE = "Noted."
+
+
+class Outgoing:
+    def __init__(self, reader: Reader[Any], needs_bridges: bool = False) -> None:
+        self._reader, self._needs_bridges = reader, needs_bridges
+        self.entries: list[Entry] = []
+        self.marks = [0]
+        """Item n is a fingerprint of the first n messages."""
+        self.tokens = 0
+        """Of those that the provider reads."""
+        self.images = self.size = 0
+        self._waiting: list[str] = []
+        self._made: set[str] = set()
+
+    def copy(self) -> "Outgoing":
+        twin = copy(self)
+        twin.entries, twin.marks, twin._made = self.entries.copy(), self.marks.copy(), self._made.copy()
+        return twin
+
+    def add(self, entry: Entry, edit: Edit | None = None) -> None:
+        if orphans := frozenset(entry.results).difference(self._made):
+            if len(orphans) == len(entry.message.parts):
+                return
+            edit = replace(edit or Edit(entry.id), orphans=orphans)
+        entry = self._reader.edited(entry, edit) if edit else entry
+        last = self.entries[-1] if self.entries else None
+        if last is None and entry.message.role == "assistant" and not entry.restarts:
+            self.append(self._reader.spoken("elbowroom-opening", "user", _OPENING))
+        self._waiting = [id for id in self._waiting if id not in entry.results]
+        if (entry.is_prompt or not entry.results) and not (entry.calls and last and last.calls):
+            self._answer()
+        if self._needs_bridges and entry.is_prompt and not entry.results and self.entries and self.entries[-1].results:
+            self.append(self._reader.spoken(f"elbowroom-bridge-{entry.id}", "assistant", _BRIDGE))
+        self.append(entry)
+
+    def append(self, *entries: Entry) -> None:
+        """Add messages as they are."""
+        for entry in entries:
+            self.entries.append(entry)
+            self.marks.append(self.marks[-1] + entry.mark)
+            self.tokens = entry.tokens + (0 if entry.restarts else self.tokens)
+            self.images += entry.images
+            self.size += entry.size
+            self._waiting = [*(id for id in self._waiting if id not in entry.results), *entry.calls]
+            self._made.update(entry.calls)
+
+    def closed(self) -> "Outgoing":
+        """Ready to send. Calls that end the history are waiting for their results, and are left alone."""
+        if not (self._waiting and self.entries[-1].results):
+            return self
+        twin = self.copy()
+        twin._answer()
+        return twin
+
+    def _answer(self) -> None:
+        for id in self._waiting:
+            result = ToolResult(id, (Text(_NO_RESULT),), is_error=True)
+            self.append(self._reader.own(f"elbowroom-result-{id}", Message("user", (result,))))
+            self._made.discard(id)
