@@ -183,7 +183,7 @@ class Summarizer(Generic[N]):
         self._outcome.calls += 1
         with telemetry.summary_call(None):
             answer = source(request) if inspect.iscoroutinefunction(source) else await detached(lambda: source(request))
-            return _checked(await answer if inspect.isawaitable(answer) else answer)
+            return self._checked(await answer if inspect.isawaitable(answer) else answer)
 
     async def _counted(self, writer: Writer[N], pending: Awaitable[Reply[N]]) -> Reply[N]:
         self._outcome.calls += 1
@@ -197,7 +197,7 @@ class Summarizer(Generic[N]):
     def _text_of(self, reply: Reply[N]) -> str:
         if reply.is_cut_off or reply.ran_out_of_window:
             raise _Unusable("the summary was cut off")
-        return _checked("" if reply.message is None else self._frame.reader.dialect.read(reply.message).said)
+        return self._checked("" if reply.message is None else self._frame.reader.dialect.read(reply.message).said)
 
     def _clipped(self, text: str, most: int | None = None) -> str:
         most, whole = most or self._plan.summary_tokens, text
@@ -207,13 +207,16 @@ class Summarizer(Generic[N]):
             self._outcome.remark = self._outcome.remark or "The summary was longer than asked for, and was cut."
         return text
 
-
-def _checked(answer: object) -> str:
-    if not isinstance(answer, str | None):
-        raise _Unusable(f"the summarizer returned a {type(answer).__name__}, not text")
-    if not answer or not any(map(_says_something, answer.splitlines())):
-        raise _Unusable("the summary was empty")
-    return answer.strip()
+    def _checked(self, answer: object) -> str:
+        if not isinstance(answer, str | None):
+            raise _Unusable(f"the summarizer returned a {type(answer).__name__}, not text")
+        lines = [line.strip() for line in (answer or "").splitlines() if _says_something(line)]
+        if not answer or not lines:
+            raise _Unusable("the summary was empty")
+        instructions = self._request.instructions("")
+        if all(len(line) > 20 and line in instructions for line in lines):
+            raise _Unusable("the summarizer only repeated its instructions")
+        return answer.strip()
 
 
 def _says_something(line: str) -> bool:

@@ -32,8 +32,8 @@ class FileDialect:
     def name(self, native: Json) -> None:
         return None
 
-    def shape(self, native: Json) -> object:
-        return id(native)  # Nothing changes a file's messages in place.
+    def shapes(self, natives: Sequence[Json]) -> list[object]:
+        return list(map(id, natives))  # Nothing changes a file's messages in place.
 
     def read(self, native: Json) -> Message:
         message = read_message(self.spelling.plain(native))
