@@ -57,11 +57,6 @@ $(VENV)/.test: pyproject.toml $(VENV)/.pip
 	$(INSTALL) --editable '.[all]' --group test
 	@touch $@
 
-$(VENV)/.lint $(VENV)/.real $(VENV)/.test-lowest: $(VENV)/.uv
-	$(BIN)/uv venv --quiet --clear --python $(PYTHON) $(VENV)-lowest
-	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable '.[all]' --group test
-	$(VENV)-lowest/bin/python -m pytest -q -n auto
-
-bench: $(VENV)/.%: pyproject.toml $(VENV)/.pip
+$(VENV)/.lint $(VENV)/.real $(VENV)/.bench: $(VENV)/.%: pyproject.toml $(VENV)/.pip
 	$(INSTALL) --group $*
 	@touch $@
