@@ -4,8 +4,10 @@
 What this module exports is the public API. Its submodules are not.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from elbowroom.compaction.prompts import SummaryRequest
-from elbowroom.conversation import Conversation
 from elbowroom.counting import count_tokens, is_overflow
 from elbowroom.errors import ContextTooLargeError, ElbowroomError, SettingsError
 from elbowroom.events import (
@@ -18,8 +20,14 @@ from elbowroom.events import (
 )
 from elbowroom.reports import CompactionReport, Status
 from elbowroom.settings import Settings
-from elbowroom.signals.reminders import REMINDER_GUIDANCE
 from elbowroom.signals.status_line import Segment, StatusItem, StatusLine
+
+if TYPE_CHECKING:
+    from elbowroom.conversation import Conversation
+    from elbowroom.signals.reminders import REMINDER_GUIDANCE
+
+# These bring in the whole engine, which a program that only counts tokens has no use for.
+_ON_DEMAND = {"Conversation": "elbowroom.conversation", "REMINDER_GUIDANCE": "elbowroom.signals.reminders"}
 
 __all__ = [
     "REMINDER_GUIDANCE",
@@ -43,3 +51,11 @@ __all__ = [
     "count_tokens",
     "is_overflow",
 ]
+
+
+if not TYPE_CHECKING:  # Or type checkers would accept any name.
+
+    def __getattr__(name: str) -> object:
+        if name not in _ON_DEMAND:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_ON_DEMAND[name]), name)

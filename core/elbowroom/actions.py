@@ -166,8 +166,8 @@ class Actions(Generic[N]):
         if isinstance(target, str):
             return find(natives, entries, target, self._host.dialect)
         try:
-            twin = Reader(self._host.dialect, frame.reader.counter).read([target])[0]
-        except (AttributeError, KeyError, TypeError):
+            twin = Reader(self._host.dialect, frame.reader.counter).read([self._host.message(target)])[0]
+        except (AttributeError, KeyError, TypeError, ValueError, NotImplementedError):
             raise ElbowroomError(f"Give a message or its id, not a {type(target).__name__}.") from None
         same = [entry for native, entry in zip(natives, entries, strict=True) if native is target]
         alike = [entry for entry in entries if entry.mark == twin.mark]
@@ -182,7 +182,7 @@ class Actions(Generic[N]):
     async def _rearrange(
         self, frame: Frame[N], memory: Memory, natives: Sequence[N], window: Sequence[Entry], action: str
     ) -> None:
-        host, messages = self._host, view.render(window, natives, self._host.dialect)
+        host, messages = self._host, view.originals(window, natives)
         state = State(memory, frame.gauge)
         try:
             is_done = not host.is_busy() and await host.rearrange(state, frame.scene.state, messages)

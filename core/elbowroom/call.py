@@ -225,4 +225,8 @@ class Call(Generic[N]):
 def _seen(frame: Frame[N]) -> Frame[N]:
     gauge, newest = frame.gauge, frame.entries[-1].id
     times = clock.stamp(gauge.times, newest, time.time())
-    return frame.with_gauge(replace(gauge, origin=gauge.origin or newest, last=newest, times=times))
+    origin = gauge.origin
+    if origin not in frame.places and not (origin and frame.memory.records):
+        # An agent that is reset keeps the messages that it was seeded with, so those say nothing of which run this is.
+        origin = frame.entries[0].id if frame.scene.is_whole else newest
+    return frame.with_gauge(replace(gauge, origin=origin, last=newest, times=times))

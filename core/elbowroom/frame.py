@@ -1,6 +1,6 @@
 """The one measurement. A frame is a conversation at one moment, with the request that it would send, and its size."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic
@@ -143,9 +143,11 @@ class Frame(Generic[N]):
         images, size = self.window.max_images, self.window.max_bytes
         return bool(images and self.images > images) or bool(size and self.size > size)
 
-    def request(self, entries: Sequence[Entry] | None = None) -> Request[N]:
-        shown = self.view if entries is None else entries
-        return Request(view.render(shown, self.scene.messages, self.reader.dialect), self.own_tools)
+    def request(self, outgoing: Outgoing | None = None) -> Request[N]:
+        if not self.entries:
+            return Request([], self.own_tools)
+        messages, added = (outgoing or self.outgoing).render(self.scene.messages, self.reader.dialect)
+        return Request(messages, self.own_tools, tuple(added))
 
     def with_memory(self, memory: Memory) -> "Frame[N]":
         return replace(self, state=State(memory, self.gauge))
@@ -165,7 +167,7 @@ class Frame(Generic[N]):
         """Anchored on the true size of this very request."""
         known = self.calibration
         calibration = (
-            known.after(reported, self.estimate)
+            known.after(reported, self.estimate, self.head.tokens)
             if known
             else Calibration.first(reported, self.estimate, self.head.tokens)
         )

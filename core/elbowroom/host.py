@@ -64,6 +64,8 @@ class Request(Generic[N]):
     messages: list[N]
     tools: tuple[Tool, ...] = ()
     """Those of Elbowroom's tools that this request offers."""
+    added: tuple[int, ...] = ()
+    """The places of the messages that Elbowroom wrote."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +115,10 @@ class Host(ABC, Generic[N]):
     async def originals(self, scene: Scene[N], must_be_whole: bool) -> Sequence[N]:
         """The conversation in order. A part that cannot be read is left out, or is an error if it must be whole."""
         return scene.messages
+
+    def message(self, given: Any) -> Any:
+        """The framework's message for any form of one that it accepts."""
+        return given
 
     def writer(self, given: Any) -> Writer[N] | None:
         """The given model, or else the agent's own."""

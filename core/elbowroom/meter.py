@@ -19,12 +19,15 @@ class Calibration:
     reported: int
     estimated: int
     """The estimate of the request that `reported` is for."""
-    rate: float
+    ratio: float
     """Provider's tokens for each estimated one. It leaves out what the provider adds once to every request."""
     weight: int
+    """The estimated tokens that `ratio` rests on."""
+    head: int = 0
+    """The part of `estimated` that is not messages."""
 
     def __post_init__(self) -> None:
-        if self.reported < 1 or min(self.estimated, self.weight) < 0 or not _SLOWEST / 2 <= self.rate <= _FASTEST * 2:
+        if self.reported < 1 or min(self.estimated, self.weight) < 0 or not _SLOWEST / 2 <= self.ratio <= _FASTEST * 2:
             raise ValueError(f"{self} cannot have been measured.")
 
     @classmethod
@@ -32,15 +35,14 @@ class Calibration:
         # One report cannot tell a wrong rate from a hidden preamble. The more messages, the likelier it is the rate.
         messages = max(0, estimated - head) ** 2 // max(estimated, 1)
         ratio = min(max(reported / max(estimated, 1), _SLOWEST), _FASTEST)
-        weight = messages + _PRIOR
-        return cls(reported, estimated, (messages * ratio + _PRIOR) / weight, min(weight, _MEMORY))
+        return cls(reported, estimated, ratio, min(messages, _MEMORY), head)
 
-    def after(self, reported: int, estimated: int) -> "Calibration":
+    def after(self, reported: int, estimated: int, head: int = 0) -> "Calibration":
         grown, truly = estimated - self.estimated, reported - self.reported
         if grown <= 0 or not _SLOWEST <= truly / grown <= _FASTEST:
-            return Calibration(reported, estimated, self.rate, self.weight)
+            return Calibration(reported, estimated, self.ratio, self.weight, head)
         weight = self.weight + grown
-        return Calibration(reported, estimated, (self.rate * self.weight + truly) / weight, min(weight, _MEMORY))
+        return Calibration(reported, estimated, (self.ratio * self.weight + truly) / weight, min(weight, _MEMORY), head)
 
     def tokens(self, estimate: int) -> int:
         if estimate >= self.estimated:
@@ -53,17 +55,24 @@ class Calibration:
         return self.estimated + int((tokens - self.reported) / rate)
 
     @property
+    def rate(self) -> float:
+        """The ratio, drawn towards 1 for as long as it rests on little."""
+        prior = _PRIOR * max(0, 1 - self.weight / _SETTLED)
+        return (self.ratio * self.weight + prior) / (self.weight + prior)
+
+    @property
     def is_settled(self) -> bool:
         """Whether the rate rests more on reports than on the estimator."""
         return self.weight > _SETTLED
 
     @property
     def _shrink_rate(self) -> float:
-        """Never so steep that an empty request would take less than nothing."""
-        return min(self.rate, self.reported / max(self.estimated, 1))
+        """Never so steep that a request with no messages would take much less than its head's estimate."""
+        head = min(0.8 * self.head, self.reported * self.head / max(self.estimated, 1))
+        return min(self.rate, max(self.reported - head, 1) / max(self.estimated - self.head, 1))
 
 
-UNCALIBRATED = Calibration(reported=1, estimated=1, rate=1.0, weight=0)
+UNCALIBRATED = Calibration(reported=1, estimated=1, ratio=1.0, weight=0)
 
 
 def is_credible(reported: int, estimated: int, last: Calibration | None) -> bool:

@@ -4,12 +4,13 @@ Other code's edits and abandoned turns leave calls without results, and results 
 on the messages up to the fault, so a request still extends the one before.
 """
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
 from elbowroom.edits import Edit
-from elbowroom.history import Entry, Reader
+from elbowroom.history import Dialect, Entry, N, Reader
 from elbowroom.messages import Message, Text, ToolResult
 
 _OPENING = "(The conversation begins.)"
@@ -26,12 +27,15 @@ class Outgoing:
         self.tokens = 0
         """Of those that the provider reads."""
         self.images = self.size = 0
+        self._indexes: list[int] = []
+        self._changed: list[int] = []
+        """The places of messages that are edited or Elbowroom's own."""
         self._waiting: list[str] = []
         self._made: set[str] = set()
 
     def copy(self) -> "Outgoing":
         twin = copy(self)
-        twin.entries, twin.marks, twin._made = self.entries.copy(), self.marks.copy(), self._made.copy()
+        vars(twin).update({name: value.copy() for name, value in vars(self).items() if isinstance(value, list | set)})
         return twin
 
     def add(self, entry: Entry, edit: Edit | None = None) -> None:
@@ -53,7 +57,10 @@ class Outgoing:
     def append(self, *entries: Entry) -> None:
         """Add messages as they are."""
         for entry in entries:
+            if entry.edit or entry.index is None:
+                self._changed.append(len(self.entries))
             self.entries.append(entry)
+            self._indexes.append(entry.index or 0)
             self.marks.append(self.marks[-1] + entry.mark)
             self.tokens = entry.tokens + (0 if entry.restarts else self.tokens)
             self.images += entry.images
@@ -68,6 +75,16 @@ class Outgoing:
         twin = self.copy()
         twin._answer()
         return twin
+
+    def render(self, natives: Sequence[N], dialect: Dialect[N]) -> tuple[list[N], list[int]]:
+        """The framework's messages, and the places of those that Elbowroom added."""
+        messages = list(map(natives.__getitem__, self._indexes))
+        for place in self._changed:
+            entry = self.entries[place]
+            messages[place] = (
+                dialect.edit(messages[place], entry.edit) if entry.edit else dialect.write(entry.message, entry.id)
+            )
+        return messages, [place for place in self._changed if self.entries[place].index is None]
 
     def _answer(self) -> None:
         for id in self._waiting:

@@ -29,6 +29,8 @@ class Cut:
     """The first few of the recent messages. Any one of them is enough to find the cut again."""
     last: str
     """The newest message at the time."""
+    before: str = ""
+    """The message ahead of the cut, for when the recent ones were never stored as they were sent."""
     held: tuple[str, ...] = ()
     """Older messages that stay."""
     stubs: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -155,7 +157,7 @@ class Sent:
 class Gauge:
     origin: str = ""
     last: str = ""
-    """The first and the latest message that were sent. A history with neither is another conversation."""
+    """An early message and the latest that was sent. A history with neither is another conversation."""
     epoch: str = ""
     sent: Sent | None = None
     models: dict[str, Lessons] = field(default_factory=dict)

@@ -14,7 +14,11 @@ from elbowroom.state import Gauge, Memory, State
 def survey(scene: Scene[N], settings: Settings, reader: Reader[N], asked_window: int | None = None) -> Frame[N]:
     history = scene.history or reader.history(scene.messages)
     entries, places = history.entries, history.places
-    state = scene.state if scene.is_remote or belongs(scene.state, places) else State(gauge=_carried(scene.state.gauge))
+    state = (
+        scene.state
+        if scene.is_remote or belongs(scene.state, places, scene.is_whole)
+        else State(gauge=_carried(scene.state.gauge))
+    )
     frame = Frame(scene, settings, reader, entries, places, state, asked_window)
     if scene.watching:
         return _continued(frame) if scene.is_remote else frame
@@ -26,11 +30,13 @@ def survey(scene: Scene[N], settings: Settings, reader: Reader[N], asked_window:
     return settled(frame)
 
 
-def belongs(state: State, places: dict[str, int]) -> bool:
+def belongs(state: State, places: dict[str, int], is_whole: bool = True) -> bool:
     """False once the history has been cleared or replaced, as a reused agent's is."""
-    cut = state.memory.cut
-    known = [id for id in (state.gauge.origin, state.gauge.last, *((*cut.tail, cut.last) if cut else ())) if id]
-    return not known or any(id in places for id in known)
+    cut, gauge = state.memory.cut, state.gauge
+    known = [id for id in (gauge.origin, gauge.last, *((*cut.tail, cut.last) if cut else ())) if id]
+    # A prompt template may wrap the newest message, which is never seen again. At the first call it is the only one.
+    may_be_wrapped = is_whole and gauge.origin == gauge.last and len(places) in (2, 3)
+    return not known or may_be_wrapped or any(id in places for id in known)
 
 
 def settled(frame: Frame[N]) -> Frame[N]:

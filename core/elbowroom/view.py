@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from elbowroom.edits import Edit
-from elbowroom.history import Dialect, Entry, N, Reader
+from elbowroom.history import Entry, N, Reader
 from elbowroom.outgoing import Outgoing
 from elbowroom.state import Cut, State
 
@@ -12,10 +12,14 @@ REMINDER = "elbowroom-reminder"
 
 
 def boundary(cut: Cut | None, places: Mapping[str, int]) -> int | None:
-    """Where a cut's recent messages begin. None if none of its first few is left."""
+    """Where a cut's recent messages begin. None if nothing near the cut is left."""
     if cut is None:
         return 0
-    return next((max(0, places[id] - back) for back, id in enumerate(cut.tail) if id in places), None)
+    for back, id in enumerate(cut.tail):
+        if id in places:
+            return max(0, places[id] - back)
+    after = places.get(cut.before, len(places)) + 1
+    return after if after < len(places) else None
 
 
 def in_window(
@@ -71,12 +75,5 @@ def as_read(view: Sequence[Entry]) -> Sequence[Entry]:
     return view[restarts[-1] :] if restarts else view
 
 
-def render(view: Sequence[Entry], natives: Sequence[N], dialect: Dialect[N]) -> list[N]:
-    return [
-        dialect.write(entry.message, entry.id)
-        if entry.index is None
-        else dialect.edit(natives[entry.index], entry.edit)
-        if entry.edit
-        else natives[entry.index]
-        for entry in view
-    ]
+def originals(entries: Sequence[Entry], natives: Sequence[N]) -> list[N]:
+    return [natives[entry.index] for entry in entries if entry.index is not None]

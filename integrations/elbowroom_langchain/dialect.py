@@ -5,12 +5,20 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage, message_to_dict
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ChatMessage,
+    FunctionMessage,
+    HumanMessage,
+    ToolMessage,
+    message_to_dict,
+)
 
 from elbowroom.edits import Edit
 from elbowroom.formats import read_message
 from elbowroom.history import columns
-from elbowroom.messages import Message
+from elbowroom.messages import Message, Other, to_json
 from elbowroom.rewriting import rewrite, typed_text
 
 
@@ -32,6 +40,10 @@ class LangChainDialect:
         if isinstance(native, ToolMessage):
             fields = {"role": "tool", "tool_call_id": native.tool_call_id, "status": native.status}
             return read_message(fields | {"content": native.content or None})
+        if isinstance(native, FunctionMessage):  # The old function calling has no ids to pair by, so it passes through.
+            return Message("user", (Other("function_result", native.text),))
+        if (call := native.additional_kwargs.get("function_call")) and not getattr(native, "tool_calls", None):
+            return Message("assistant", (Other("function_call", f"{native.text} {to_json(call)}"),))
         if isinstance(native, AIMessage):
             calls = [*native.tool_calls, *native.invalid_tool_calls]
             return read_message({"role": "assistant", "content": native.content or None, "tool_calls": calls})

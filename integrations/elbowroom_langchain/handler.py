@@ -30,7 +30,7 @@ from elbowroom_langchain.trimmer import MARK, Trimmer
 from elbowroom_langchain.workspace import Workspace
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
     from elbowroom.settings import Overrides
 
@@ -66,6 +66,9 @@ class ElbowroomCallbackHandler(BaseCallbackHandler):
         # Bounded, since a run that is cancelled may never say that it has ended.
         self._calls: Recent[Call[BaseMessage]] = Recent(_MOST_RUNS, idle=3_600)
         self._in_tools: Recent[bool] = Recent(_MOST_RUNS)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # It is copied with a model or a config, and must go on serving the same conversations.
 
     def trimmer(self, model: Runnable[Any, Any]) -> Trimmer:
         """A Runnable to use in the model's place. It also compacts, reminds, and retries on overflow."""

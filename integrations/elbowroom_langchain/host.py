@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 
 from elbowroom import Event
 from elbowroom.counting import counter_for
@@ -75,6 +75,9 @@ class LangChainHost(Host[BaseMessage]):
 
     async def save(self, state: State, before: State) -> None:
         await self.keeper.save(state)
+
+    def message(self, given: Any) -> BaseMessage:
+        return convert_to_messages([given])[0]
 
     def writer(self, given: Any) -> Writer[BaseMessage] | None:
         setup = self.setup

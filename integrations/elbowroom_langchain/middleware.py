@@ -31,9 +31,14 @@ from elbowroom_langchain.tools import build
 from elbowroom_langchain.workspace import Workspace
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
     from elbowroom.settings import Overrides
+
+_SHORTENED = (
+    "Another middleware shortens the history before Elbowroom sees it. Elbowroom cannot keep what that one drops, and "
+    "status() counts the whole thread. Use only one of the two."
+)
 
 Response = ModelResponse[Any] | ExtendedModelResponse[Any]
 
@@ -62,6 +67,9 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
         # A graph's tools are fixed when it is built. Each request shows the model only those that are on.
         self._tools = {tool.name: build(tool, engine, self._tool_host) for tool in tools.possible(engine.settings)}
         self.tools = list(self._tools.values())
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # It is copied with a model or a config, and must go on serving the same conversations.
 
     def conversation(self, agent: Any, config: RunnableConfig) -> Conversation:
         """The handle on one thread of an agent that has this middleware and a checkpointer."""
@@ -112,6 +120,8 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
         host.on_stream = request.runtime.stream_writer if request.runtime else None
         if setup.watching:
             self._engine.say_watching(setup.watching)
+        if len(request.messages) < len(request.state.get("messages", ())):
+            self._engine.say_once(_SHORTENED)
 
         def send(prepared: Request[BaseMessage]) -> Awaitable[ModelResponse[Any]]:
             offered = [*users_tools, *(self._tools[tool.name] for tool in prepared.tools)]
@@ -151,7 +161,7 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
         target = Target.of(model, options)
         described = target.describe(self._engine.settings.exact_counts)
         prompt = [*([system] if system else []), *opening]
-        return Setup(described, prompt, read_tools(users_tools), target, bind, True, target.watching)
+        return Setup(described, prompt, read_tools(users_tools), target, bind, target.takes_tools, target.watching)
 
     def _declared_setup(self, agent: Any) -> Setup:
         """For a thread that has made no call in this process."""

@@ -61,6 +61,11 @@ class Target:
         )
 
     @property
+    def takes_tools(self) -> bool:
+        is_unable = getattr(type(self.model), "bind_tools", None) is BaseChatModel.bind_tools
+        return not is_unable and (getattr(self.model, "profile", None) or {}).get("tool_calling") is not False
+
+    @property
     def watching(self) -> str | None:
         if "previous_response_id" in self.options or vars(self.model).get("use_previous_response_id"):
             return "the provider holds the history. To let Elbowroom compact, turn off use_previous_response_id."

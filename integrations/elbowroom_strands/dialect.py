@@ -13,6 +13,7 @@ from elbowroom import messages as neutral
 from elbowroom.edits import Edit
 from elbowroom.formats import read_content
 from elbowroom.history import columns
+from elbowroom.host import Request
 from elbowroom.rewriting import rewrite
 from elbowroom.view import DIGEST, REMINDER
 
@@ -59,26 +60,24 @@ def tool_spec(tool: neutral.Tool) -> ToolSpec:
     return {"name": tool.name, "description": tool.description, "inputSchema": {"json": schema}}
 
 
-def joined(messages: list[Message]) -> list[Message]:
+def joined(request: Request[Message]) -> list[Message]:
     """Join Elbowroom's own user messages to their neighbours, where Strands needs them to be one.
 
     All of a step's tool results must be in one message. A reminder joins the user's message, because guardrails and
     injected blocks act on the latest one alone. It stays apart from tool results, where some models take no text.
     """
-    result: list[Message] = []
-    for message in messages:
-        name = message.get("tracking_id", "")
-        if name.startswith("elbowroom-") and result and result[-1]["role"] == "user":
-            content = result[-1]["content"]
-            keys = {key for block in content for key in block}
-            if "toolResult" in message["content"][0]:
-                result[-1] = {**result[-1], "content": message["content"] + content}
-                continue
-            if name.startswith(REMINDER) and ("toolResult" not in keys or "injected" in keys):
-                result[-1] = {**result[-1], "content": content + message["content"]}
-                continue
-        result.append(message)
-    return result
+    messages = list(request.messages)
+    for place in reversed(request.added):
+        own, previous = messages[place], messages[place - 1]
+        if not place or previous["role"] != "user":
+            continue
+        keys = {key for block in previous["content"] for key in block}
+        is_reminder = own.get("tracking_id", "").startswith(REMINDER)
+        if "toolResult" in own["content"][0]:
+            messages[place - 1 : place + 1] = [{**previous, "content": own["content"] + previous["content"]}]
+        elif is_reminder and ("toolResult" not in keys or "injected" in keys):
+            messages[place - 1 : place + 1] = [{**previous, "content": previous["content"] + own["content"]}]
+    return messages
 
 
 def _text(text: str) -> ContentBlock:

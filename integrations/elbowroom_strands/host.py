@@ -107,12 +107,12 @@ class StrandsHost(Host[Message]):
         model = given or (self._model if self._agent.aux_model is self._agent.model else self._agent.aux_model)
 
         async def resume(request: Request[Message]) -> Reply[Message]:
-            return await models.ask(model, joined(request.messages), self._system, self.tool_specs(request))
+            return await models.ask(model, joined(request), self._system, self.tool_specs(request))
 
         return Writer(models.describe(model), partial(models.ask, model), resume if model is self._model else None)
 
     def anthropic_request(self, request: Request[Message]) -> Mapping[str, Any] | None:
-        return models.anthropic_request(self._model, joined(request.messages), self._system, self.tool_specs(request))
+        return models.anthropic_request(self._model, joined(request), self._system, self.tool_specs(request))
 
     def is_busy(self) -> bool:
         return not self._call and self._agent.is_invoking
@@ -133,7 +133,7 @@ class StrandsHost(Host[Message]):
     def _without_digest(self, messages: list[Message]) -> list[Message]:
         """The core adds the digest itself. One that it knows nothing of, left by a lost state, stays a message."""
         if not self._shim.state.memory.records:
-            return list(messages)
+            return messages
         return [message for message in messages if not message.get("tracking_id", "").startswith(view.DIGEST)]
 
     async def _start_afresh(self, state: State) -> None:

@@ -99,7 +99,7 @@ def register(engine: Engine, shim: Shim, agent: Agent, tools: Iterable[Tool]) ->
 
 
 def _context_for(request: Request[Message], context: InvokeModelContext, host: StrandsHost) -> InvokeModelContext:
-    messages, trailing = joined(request.messages), context.dynamic_trailing_blocks
+    messages, trailing = joined(request), context.dynamic_trailing_blocks
     if trailing:  # Counted from the end, where a reminder may have been added.
         trailing += max(0, len(messages[-1]["content"]) - len(context.messages[-1]["content"]))
     return context.replace(messages=messages, tool_specs=host.tool_specs(request), dynamic_trailing_blocks=trailing)

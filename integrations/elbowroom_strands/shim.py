@@ -6,12 +6,14 @@ from typing import Any
 
 from strands import Agent
 from strands.agent.conversation_manager import ConversationManager
+from strands.session import RepositorySessionManager
 from strands.tools.tools import PythonAgentTool
 from strands.types.content import Message
 
 from elbowroom import Conversation
 from elbowroom.desk import Desk
 from elbowroom.state import State, decode
+from elbowroom_strands import private
 from elbowroom_strands.archive import name
 from elbowroom_strands.dialect import StrandsDialect
 from elbowroom_strands.shelf import Shelf, read_shelf
@@ -44,7 +46,8 @@ class Shim(ConversationManager):
 
     def apply_management(self, agent: Agent, **kwargs: Any) -> None:
         """Strands calls this just before it stores a finished turn. Compaction happens before each model call."""
-        if (flagged := self.flagged(agent.messages)) != self.shelf.flagged:
+        is_logged = isinstance(private.session_manager(agent), RepositorySessionManager)
+        if is_logged and (flagged := self.flagged(agent.messages)) != self.shelf.flagged:
             self.shelf = replace(self.shelf, flagged=flagged)
 
     def reduce_context(self, agent: Agent, e: Exception | None = None, **kwargs: Any) -> None:

@@ -106,7 +106,7 @@ def test_damaged_measurements_start_afresh(agent, stored, caplog):
 @pytest.mark.parametrize("home", ["store"])
 @pytest.mark.parametrize(
     "lessons",
-    [{"calibration": {"rate": 0}}, {"calibration": {"rate": float("nan")}}, {"window": -5}, {"max_images": -1}],
+    [{"calibration": {"ratio": 0}}, {"calibration": {"ratio": float("nan")}}, {"window": -5}, {"max_images": -1}],
     ids=str,
 )
 def test_measurements_that_parse_but_cannot_be_true_start_afresh_too(agent, stored, lessons):

@@ -5,7 +5,7 @@ from copy import deepcopy
 import pytest
 from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, FunctionMessage, HumanMessage, ToolMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
@@ -228,3 +228,30 @@ def test_usage_summed_over_a_server_tools_steps_is_not_believed(handler, events)
     reply = AIMessage([{"type": "server_tool_use", "id": "1", "name": "web_search", "input": {}}], usage_metadata=usage)
     GenericFakeChatModel(messages=iter([reply])).invoke("Search.", {"callbacks": [handler]})
     assert events[-1].used < 100
+
+
+def test_a_template_that_wraps_the_newest_question_is_still_one_conversation(model, provider, events):
+    handler = ElbowroomCallbackHandler(
+        context_window=8000, warning_thresholds=[0.3], auto_compact=True, preserve_recent=1, on_event=events.append
+    )
+    trimmer, past = handler.trimmer(model), []
+    chain = ChatPromptTemplate([("placeholder", "{past}"), ("human", "Context: none.\nQuestion: {question}")]) | trimmer
+    chat = trimmer.conversation(past, THREAD)
+    chat.remember("A note.")
+    for turn in range(16):
+        reply = chain.invoke({"past": past, "question": prose(400, turn)}, THREAD)
+        past += [{"role": "user", "content": prose(400, turn)}, {"role": "assistant", "content": reply.text}]
+        assert turn or chat.pin(past[0])
+    assert len(summary_calls(provider)) == len(chat.compactions()) == len(warned(events)) - 1 == 1
+    assert "A note." in provider.requests[-1].blocks[0].text
+    assert provider.requests[-1].blocks[1].text == prose(400)
+
+
+def test_the_old_function_calling_passes_through(handler):
+    call = AIMessage("", additional_kwargs={"function_call": {"name": "f", "arguments": "{}"}})
+    messages = [HumanMessage("Go."), call, FunctionMessage("A result.", name="f")]
+    assert handler.trimmer(RunnableLambda(lambda sent: sent)).invoke(messages) == messages
+
+
+def test_a_copy_of_a_config_has_the_same_handler(handler):
+    assert deepcopy({"callbacks": [handler]})["callbacks"][0] is handler

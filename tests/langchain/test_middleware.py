@@ -5,6 +5,7 @@ import sqlite3
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
+from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -199,3 +200,19 @@ def test_a_new_process_finds_the_agents_model_prompt_and_tools(provider):
     status = start("middleware", provider, system=prose(500)).chat.status()
     assert (status.model, status.window) == ("claude-sonnet-4-5", provider.window)
     assert status.breakdown["system prompt"] > 400 < status.breakdown["tool schemas"]
+
+
+def test_a_model_that_cannot_call_tools_is_offered_none():
+    middleware = ElbowroomMiddleware(auto_compact=True, context_window=3000)
+    agent = create_agent(FakeListChatModel(responses=["Yes."]), middleware=[middleware], checkpointer=InMemorySaver())
+    talk(agent, 10)
+    assert middleware.conversation(agent, THREAD).compactions()
+
+
+def test_it_says_so_when_another_middleware_drops_messages_first(model, caplog):
+    @wrap_model_call
+    def newest_only(request, handler):
+        return handler(request.override(messages=request.messages[-1:]))
+
+    talk(create_agent(model, middleware=[newest_only, ElbowroomMiddleware()], checkpointer=InMemorySaver()), 3)
+    assert caplog.text.count("Use only one of the two") == 1

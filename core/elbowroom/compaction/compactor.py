@@ -133,7 +133,7 @@ class Compactor(Generic[N]):
         else:
             # A note made meanwhile is kept, and reaches the next digest.
             after = after.with_memory(replace(after.memory, notes=now.memory.notes, noted=now.memory.noted))
-        window = view.render(draft.plan.kept, before.scene.messages, host.dialect)
+        window = view.originals(draft.plan.kept, before.scene.messages)
         try:
             return after if await host.rearrange(after.state, now.scene.state, window) else None
         except Exception as error:

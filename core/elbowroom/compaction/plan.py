@@ -271,6 +271,7 @@ class _Planner:
         cut = Cut(
             tail=tuple(entry.id for entry in entries[start : start + _ANCHORS]),
             last=entries[-1].id,
+            before=frame.entries[first - 1].id if (first := entries[start].index) and frame.scene.is_whole else "",
             held=tuple(entries[place].id for place in staying if place < start),
             stubs=stubs.of(staying),
         )

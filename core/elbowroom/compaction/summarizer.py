@@ -130,7 +130,7 @@ class Summarizer(Generic[N]):
             tokens = frame.scale.tokens(frame.head.tokens + outgoing.tokens)
             is_known = frame.gauge.sent is not None and stop <= frame.gauge.sent.messages + 1
             if tokens * (1.02 if is_known and frame.calibration else 1.1) <= room:
-                return frame.request(outgoing.entries)
+                return frame.request(outgoing)
         return None
 
     def _piece_size(self) -> int:
