@@ -141,8 +141,8 @@ class Actions(Generic[N]):
         place = cuts.newest_prompt(kept)
         return None if place is None else kept[place].id
 
-    async def use_tool(self, name: str, arguments: dict[str, Any]) -> str:
-        """Answer the model's call to one of Elbowroom's tools."""
+    async def use_tool(self, name: str, arguments: dict[str, Any], is_recorded: bool = True) -> str:
+        """Answer a call to one of Elbowroom's tools. A note is read from the history later, if the call is recorded."""
         frame = await self._frame()
         if name == tools.RECALL.name:
             return await Archive(self._host, frame).answer(*map(arguments.get, ("query", "id", "page")))
@@ -151,6 +151,8 @@ class Actions(Generic[N]):
             notes.check_room(frame.memory.notes, note, frame.window.size, frame.reader.counter)
         except ElbowroomError as error:
             return f"Not saved. {error}"
+        if not is_recorded:
+            await self._save(frame, replace(frame.memory, notes=notes.put(frame.memory.notes, note)))
         return f"{notes.SAVED}, under the key {markup.quote(note.key)}."
 
     async def _frame(self) -> Frame[N]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Generic, NoReturn, TypeVar
 
 from elbowroom import clock, learning, status, tools
 from elbowroom.compaction.compactor import Compactor, Draft, blank_report, draft
@@ -96,7 +96,7 @@ class Call(Generic[N]):
         await self._save(frame)
         self._retries += 1
         if overflow and self._retries > MOST_RETRIES and not frame.scene.watching:
-            raise status.too_large(frame) from error
+            await self._give_up(frame, frame)
         return self._retries <= MOST_RETRIES and not frame.scene.watching
 
     async def _finish(self, frame: Frame[N], reply: Reply[N], may_retry: bool) -> bool:
@@ -174,7 +174,7 @@ class Call(Generic[N]):
 
         planned = await self._draft(frame, "overflow" if is_over else "threshold")
         if self._cannot_fit(smallest := planned.after if planned.helps else frame):
-            raise status.too_large(smallest) from self._refusal
+            await self._give_up(frame, smallest)
         least = _LEAST_GAIN * (settings.auto_compact_threshold - settings.target) * window.size
         if not (planned.helps and (is_over or is_close or planned.gain >= least)):
             if not frame.gauge.is_stuck:
@@ -194,6 +194,12 @@ class Call(Generic[N]):
         if self._cannot_fit(frame):
             raise ElbowroomError("The conversation kept changing while it was being compacted. Send the turn again.")
         return frame
+
+    async def _give_up(self, frame: Frame[N], smallest: Frame[N]) -> NoReturn:
+        if frame.lessons.max_input:
+            # It is a guess from a refusal that gave no number. If it were kept, no later turn would be tried.
+            await self._save(frame.with_lessons(replace(frame.lessons, max_input=None)))
+        raise status.too_large(smallest) from self._refusal
 
     async def _draft(self, frame: Frame[N], trigger: Trigger) -> Draft[N]:
         return await self._host.pace.work(draft, frame, blank_report(frame, trigger))

@@ -64,7 +64,15 @@ class Frame(Generic[N]):
 
     @cached_property
     def head(self) -> Head:
-        return self.reader.head(self.scene.system, self.scene.tools + self.own_tools)
+        return self.head_with(self.own_tools)
+
+    def head_with(self, own_tools: tuple[Tool, ...]) -> Head:
+        """Passing messages count with the system prompt: like it, they are in the request and cannot be compacted."""
+        head = self.reader.head(self.scene.system, self.scene.tools + own_tools)
+        for native in self.scene.passing:
+            entry = Entry.of("", self.reader.dialect.read(native), self.reader.counter)
+            head = replace(head, system_tokens=head.system_tokens + entry.tokens, size=head.size + entry.size)
+        return head
 
     @cached_property
     def kept(self) -> list[Entry]:
@@ -147,6 +155,7 @@ class Frame(Generic[N]):
         if not self.entries:
             return Request([], self.own_tools)
         messages, added = (outgoing or self.outgoing).render(self.scene.messages, self.reader.dialect)
+        messages += () if outgoing else self.scene.passing
         return Request(messages, self.own_tools, tuple(added))
 
     def with_memory(self, memory: Memory) -> "Frame[N]":

@@ -12,6 +12,8 @@ from elbowroom.messages import Tool
 from elbowroom.pace import Pace
 from elbowroom.state import State
 
+_MOST_PASSING = 8
+
 
 @dataclass(frozen=True, slots=True)
 class Model:
@@ -46,6 +48,10 @@ class Scene(Generic[N]):
     tools: tuple[Tool, ...] = ()
     conversation_id: str | None = None
     agent_name: str | None = None
+    passing: Sequence[N] = ()
+    """What other middleware has put after the messages, for this call alone. It is counted, and sent as it is."""
+    has_digest: bool = False
+    """Whether the framework's own list holds the digest in force."""
     is_whole: bool = True
     """Whether `messages` still holds what has left the window."""
     can_add_tools: bool = True
@@ -57,6 +63,17 @@ class Scene(Generic[N]):
     """The messages as the desk's reader has them, where the host had to read them to find the state."""
 
 
+def split_passing(sent: Sequence[N], stored: Sequence[N], dialect: Dialect[N]) -> tuple[Sequence[N], Sequence[N]]:
+    """The conversation's own messages in a request, and the few that follow its newest."""
+    newest = dialect.name(stored[-1]) if stored else None
+    for stop in range(len(sent) - 1, max(0, len(sent) - 1 - _MOST_PASSING), -1) if newest else ():
+        if dialect.name(sent[stop]) == newest or dialect.read(sent[stop]).results:
+            break
+        if dialect.name(sent[stop - 1]) == newest:
+            return sent[:stop], sent[stop:]
+    return sent, ()
+
+
 @dataclass(frozen=True, slots=True)
 class Request(Generic[N]):
     """What to send."""
@@ -65,7 +82,7 @@ class Request(Generic[N]):
     tools: tuple[Tool, ...] = ()
     """Those of Elbowroom's tools that this request offers."""
     added: tuple[int, ...] = ()
-    """The places of the messages that Elbowroom wrote."""
+    """The places of the messages that Elbowroom wrote or moved."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,9 @@ included, stays as it was written.
 """
 
 import re
+from collections.abc import Iterable
+
+from elbowroom.messages import INHERITED, Other, Part
 
 _INVISIBLE = r"\u00ad\u200b-\u200f\u2060\ufeff"
 _NAMES = "|".join(f"[{_INVISIBLE}]*".join(name) for name in ("elbowroom", "system-reminder"))
@@ -20,6 +23,13 @@ def tag(name: str, body: str, **attributes: object) -> str:
     """A tag around `body`, which the caller has quoted."""
     written = "".join(f' {key}="{value}"' for key, value in attributes.items() if value is not None)
     return f"<elbowroom-{name}{written}>\n{body}\n</elbowroom-{name}>"
+
+
+def inherited(parts: Iterable[Part], name: str) -> str:
+    """One section of a digest that came with the history, from the line break that opens it. Empty if there is none."""
+    text = "".join(part.text for part in parts if isinstance(part, Other) and part.kind == INHERITED)
+    found = re.search(rf"<elbowroom-{name}\b[^>]*>(.*?)\n</elbowroom-{name}>", text, re.DOTALL) if text else None
+    return found[1] if found else ""
 
 
 def gap(what: str, id: str) -> str:

@@ -61,6 +61,10 @@ class ProviderSummary:
     hidden_size: int = 0
 
 
+INHERITED = "digest"
+"""The kind of an `Other` that holds a digest which came with the history, without its state or its originals."""
+
+
 @dataclass(frozen=True, slots=True)
 class Other:
     """A block that Elbowroom does not know, such as a server tool's result."""

@@ -4,6 +4,7 @@ The model's tool stores nothing. Its calls are in the history, and are read from
 parallel calls cannot race, and a fork of the conversation has exactly the notes that were made before it.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -20,6 +21,7 @@ SAVED = "Noted"
 
 _SHARE, _LEAST, _MOST = 0.05, 120, 8_000
 _LONGEST_KEY = 80
+_LINE = re.compile(r"\n- \[(.+?)\] (.*?)(?=\n- \[.{1,80}?\] |\Z)", re.DOTALL)
 
 
 def note_for(text: object, key: object) -> Note:
@@ -55,7 +57,10 @@ def line(note: Note) -> str:
 
 
 def absorb(memory: Memory, entries: Sequence[Entry], start: int) -> Memory:
-    """With what the model has saved, going by the tool results from `start` on."""
+    """With the notes in the messages from `start` on: the model's, and those of a digest that came with them."""
+    if entries and not start:
+        for key, text in _LINE.findall(markup.inherited(entries[0].message.parts, "notes")):
+            memory = replace(memory, notes=put(memory.notes, Note(key, text)), noted=entries[0].id)
     for place in range(start, len(entries)):
         for result in entries[place].message.results if entries[place].results else ():
             if Message("user", result.parts).said.startswith(SAVED) and (

@@ -1,7 +1,7 @@
 """A request's messages, mended as they are added so that every provider takes them, with running totals.
 
-Other code's edits and abandoned turns leave calls without results, and results without calls. Each repair depends only
-on the messages up to the fault, so a request still extends the one before.
+Other code's edits and abandoned turns leave calls without results, and results without calls. A repair depends only
+on the messages up to the fault, so a request still extends the one before, unless a missing result turns up later.
 """
 
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from elbowroom.messages import Message, Text, ToolResult
 
 _OPENING = "(The conversation begins.)"
 _NO_RESULT = "No result was recorded for this call. It may not have run."
+_STAND_IN = "elbowroom-result-"
 _BRIDGE = "Noted."
 
 
@@ -31,7 +32,8 @@ class Outgoing:
         self._changed: list[int] = []
         """The places of messages that are edited or Elbowroom's own."""
         self._waiting: list[str] = []
-        self._made: set[str] = set()
+        self._late: set[str] = set()
+        """The ids of results that were moved up to their calls."""
 
     def copy(self) -> "Outgoing":
         twin = copy(self)
@@ -39,7 +41,9 @@ class Outgoing:
         return twin
 
     def add(self, entry: Entry, edit: Edit | None = None) -> None:
-        if orphans := frozenset(entry.results).difference(self._made):
+        if orphans := frozenset(entry.results).difference(self._waiting):
+            if self._moved_up(entry, edit):
+                return
             if len(orphans) == len(entry.message.parts):
                 return
             edit = replace(edit or Edit(entry.id), orphans=orphans)
@@ -47,9 +51,8 @@ class Outgoing:
         last = self.entries[-1] if self.entries else None
         if last is None and entry.message.role == "assistant" and not entry.restarts:
             self.append(self._reader.spoken("elbowroom-opening", "user", _OPENING))
-        self._waiting = [id for id in self._waiting if id not in entry.results]
         if (entry.is_prompt or not entry.results) and not (entry.calls and last and last.calls):
-            self._answer()
+            self._answer(_without(self._waiting, entry.results))
         if self._needs_bridges and entry.is_prompt and not entry.results and self.entries and self.entries[-1].results:
             self.append(self._reader.spoken(f"elbowroom-bridge-{entry.id}", "assistant", _BRIDGE))
         self.append(entry)
@@ -65,29 +68,50 @@ class Outgoing:
             self.tokens = entry.tokens + (0 if entry.restarts else self.tokens)
             self.images += entry.images
             self.size += entry.size
-            self._waiting = [*(id for id in self._waiting if id not in entry.results), *entry.calls]
-            self._made.update(entry.calls)
+            self._waiting = [*_without(self._waiting, entry.results), *entry.calls]
 
     def closed(self) -> "Outgoing":
         """Ready to send. Calls that end the history are waiting for their results, and are left alone."""
         if not (self._waiting and self.entries[-1].results):
             return self
         twin = self.copy()
-        twin._answer()
+        twin._answer(twin._waiting)
         return twin
 
     def render(self, natives: Sequence[N], dialect: Dialect[N]) -> tuple[list[N], list[int]]:
-        """The framework's messages, and the places of those that Elbowroom added."""
+        """The framework's messages, and the places of those that Elbowroom added or moved."""
         messages = list(map(natives.__getitem__, self._indexes))
         for place in self._changed:
             entry = self.entries[place]
             messages[place] = (
                 dialect.edit(messages[place], entry.edit) if entry.edit else dialect.write(entry.message, entry.id)
             )
-        return messages, [place for place in self._changed if self.entries[place].index is None]
+        changed = ((place, self.entries[place]) for place in self._changed)
+        return messages, [place for place, entry in changed if entry.index is None or entry.id in self._late]
 
-    def _answer(self) -> None:
-        for id in self._waiting:
+    def _moved_up(self, entry: Entry, edit: Edit | None) -> bool:
+        """Put results that came late where their stand-ins are. That loses the cache once, and keeps the results."""
+        wanted = {_STAND_IN + id for id in entry.results}
+        places = [place for place, other in enumerate(self.entries) if other.id in wanted]
+        if len(places) != len(entry.message.parts) or not all(e.results for e in self.entries[places[0] : places[-1]]):
+            return False
+        entries, rebuilt = self.entries, Outgoing(self._reader, self._needs_bridges)
+        rebuilt._late = self._late | {entry.id}
+        rebuilt.append(*entries[: places[0]], self._reader.edited(entry, edit or Edit(entry.id)))
+        rebuilt.append(*(other for other in entries[places[0] :] if other.id not in wanted))
+        vars(self).update(vars(rebuilt))
+        return True
+
+    def _answer(self, ids: Sequence[str]) -> None:
+        for id in ids:
             result = ToolResult(id, (Text(_NO_RESULT),), is_error=True)
-            self.append(self._reader.own(f"elbowroom-result-{id}", Message("user", (result,))))
-            self._made.discard(id)
+            self.append(self._reader.own(_STAND_IN + id, Message("user", (result,))))
+
+
+def _without(waiting: Sequence[str], answered: Sequence[str]) -> list[str]:
+    """One call for each result. Some servers give every call in a step the same id."""
+    left = list(waiting)
+    for id in answered:
+        if id in left:
+            left.remove(id)
+    return left

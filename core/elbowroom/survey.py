@@ -5,25 +5,25 @@ from dataclasses import replace
 from elbowroom import notes, view
 from elbowroom.compaction.digest import replay
 from elbowroom.frame import Frame
-from elbowroom.history import N, Reader
+from elbowroom.history import History, N, Reader
 from elbowroom.host import Scene
 from elbowroom.settings import Settings
-from elbowroom.state import Gauge, Memory, State
+from elbowroom.state import Digest, Gauge, Memory, State
 
 
 def survey(scene: Scene[N], settings: Settings, reader: Reader[N], asked_window: int | None = None) -> Frame[N]:
     history = scene.history or reader.history(scene.messages)
     entries, places = history.entries, history.places
-    state = (
-        scene.state
-        if scene.is_remote or belongs(scene.state, places, scene.is_whole)
-        else State(gauge=_carried(scene.state.gauge))
-    )
+    is_same = scene.is_remote or scene.has_digest or belongs(scene.state, places, scene.is_whole)
+    state = scene.state if is_same else State(gauge=_carried(scene.state.gauge))
     frame = Frame(scene, settings, reader, entries, places, state, asked_window)
     if scene.watching:
         return _continued(frame) if scene.is_remote else frame
     if scene.is_whole and state.memory.records:
         frame = frame.with_memory(_following_history(frame))
+    elif not scene.has_digest and state.gauge.last not in places and view.boundary(state.memory.cut, places) is None:
+        # The window was put back to an earlier copy, and the digest tells of turns that were abandoned.
+        frame = frame.with_memory(replace(state.memory, records=(), digest=Digest()))
     unread = max(places.get(state.gauge.last, -1), places.get(state.memory.noted, -1)) + 1
     if (noted := notes.absorb(frame.memory, entries, unread)) is not frame.memory:
         frame = frame.with_memory(noted)
@@ -37,6 +37,14 @@ def belongs(state: State, places: dict[str, int], is_whole: bool = True) -> bool
     # A prompt template may wrap the newest message, which is never seen again. At the first call it is the only one.
     may_be_wrapped = is_whole and gauge.origin == gauge.last and len(places) in (2, 3)
     return not known or may_be_wrapped or any(id in places for id in known)
+
+
+def is_aside(state: State, history: History) -> bool:
+    """Whether a call under the conversation's id has other messages, or only the opening ones and a new question."""
+    if not belongs(state, history.places):
+        return True
+    is_lost = view.boundary(state.memory.cut, history.places) is None and state.gauge.last not in history.places
+    return is_lost and not any(entry.message.role == "assistant" for entry in history.entries)
 
 
 def settled(frame: Frame[N]) -> Frame[N]:

@@ -11,6 +11,10 @@ DIGEST = "elbowroom-digest"
 REMINDER = "elbowroom-reminder"
 
 
+def digest_id(epoch: str) -> str:
+    return f"{DIGEST}-{epoch}"
+
+
 def boundary(cut: Cut | None, places: Mapping[str, int]) -> int | None:
     """Where a cut's recent messages begin. None if nothing near the cut is left."""
     if cut is None:
@@ -40,7 +44,7 @@ def build(kept: list[Entry], state: State, reader: Reader[N], unbound: int, need
     stubs = memory.cut.stubs if memory.cut else {}
     outgoing, start = _resumed(kept, reader, inputs := (memory, reminders, unbound, needs_bridges), needs_bridges)
     if not start and memory.digest.text:
-        outgoing.add(reader.spoken(f"{DIGEST}-{memory.epoch}", "user", memory.digest.text))
+        outgoing.add(reader.spoken(digest_id(memory.epoch), "user", memory.digest.text))
     for entry in kept[start:]:
         shares = stubs.get(entry.id, {}) if entry.id not in memory.pins else {}
         drops_thinking = entry.thinks and (entry.index or 0) <= unbound

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain_core.messages import BaseMessage, convert_to_messages
 
 from elbowroom import Event
 from elbowroom.counting import counter_for
@@ -13,11 +13,11 @@ from elbowroom.host import Host, Model, Reply, Request, Scene, Writer
 from elbowroom.messages import Tool
 from elbowroom.pace import Pace
 from elbowroom.state import State
-from elbowroom.survey import belongs
+from elbowroom.survey import is_aside
 from elbowroom_langchain import private
 from elbowroom_langchain.dialect import BY_CONTENT, LangChainDialect
 from elbowroom_langchain.identity import Identity
-from elbowroom_langchain.keepers import Keeper, Slot
+from elbowroom_langchain.keepers import Guest, Keeper, Slot
 from elbowroom_langchain.models import Target
 
 
@@ -46,7 +46,8 @@ class LangChainHost(Host[BaseMessage]):
     dialect: LangChainDialect = BY_CONTENT
     in_call: bool = False
     aside: Keeper | None = None
-    """Takes a one-off call that shares the conversation's id and none of its messages, such as one for a title."""
+    """Takes a call that shares the conversation's id and does not go on from it, such as one for a title."""
+    passing: Sequence[BaseMessage] = ()
     on_stream: Callable[[Any], None] | None = None
 
     def __post_init__(self) -> None:
@@ -56,12 +57,13 @@ class LangChainHost(Host[BaseMessage]):
         setup = self.setup
         history = self.desk.reader(self.dialect, counter_for(setup.model.id)).history(self.messages)
         state = await self.keeper.load(history.entries)
-        is_one_off = self.aside and not any(isinstance(message, AIMessage) for message in self.messages)
-        if self.aside and is_one_off and not belongs(state, history.places):
-            self.keeper, self.aside = self.aside, None
+        if self.aside and is_aside(state, history):
+            has_replies = any(entry.message.role == "assistant" for entry in history.entries)
+            self.keeper, self.aside = Guest(self.aside, self.keeper) if has_replies else self.aside, None
             state = await self.keeper.load(history.entries)
         return Scene(
             messages=self.messages,
+            passing=self.passing,
             state=state,
             model=setup.model,
             system="\n".join(message.text for message in setup.system),

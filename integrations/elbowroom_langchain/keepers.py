@@ -11,7 +11,7 @@ from elbowroom.desk import Desk, Recent
 from elbowroom.errors import storage_error
 from elbowroom.history import Entry
 from elbowroom.pace import Pace
-from elbowroom.state import State, decode
+from elbowroom.state import Memory, State, decode
 
 MEMORY, GAUGE = "elbowroom_memory", "elbowroom_gauge"
 
@@ -99,6 +99,24 @@ class ByPrefix:
         self._states.put(self._key, (state, self._ancestors[:2]))
         for key in self._ancestors[2:]:
             self._states.pop(key)
+
+
+class Guest:
+    """For a history that may be a side call with examples, or a new conversation under an old id.
+
+    It takes the id's state over only once it has something worth storing.
+    """
+
+    def __init__(self, aside: Keeper, owner: Keeper) -> None:
+        self._aside, self._owner = aside, owner
+
+    async def load(self, entries: Sequence[Entry]) -> State:
+        return await self._aside.load(entries)
+
+    async def save(self, state: State) -> None:
+        await self._aside.save(state)
+        if state.memory != Memory() or state.gauge.warned or state.gauge.reminders:
+            await self._owner.save(state)
 
 
 class InStore:

@@ -17,7 +17,7 @@ from elbowroom import Conversation, ElbowroomError, Settings, tools
 from elbowroom.call import Call
 from elbowroom.compaction.summarizer import SummaryFunction
 from elbowroom.engine import Engine, Listener
-from elbowroom.host import Reply, Request, Scene
+from elbowroom.host import Reply, Request, Scene, split_passing
 from elbowroom.messages import Tool
 from elbowroom.pace import ASYNC, BLOCKING, Pace, run
 from elbowroom_langchain import private
@@ -112,11 +112,13 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
     async def _call(
         self, pace: Pace, request: ModelRequest[Any], handler: Callable[[Any], Awaitable[ModelResponse[Any]]]
     ) -> Response:
-        opening, messages = split_system(request.messages)
+        opening, sent = split_system(request.messages)
+        messages, passing = split_passing(sent, request.state.get("messages", ()), BY_NAME)
         users_tools = self._users_tools(request.tools)
         setup = self._setup(request.model, request.system_message, users_tools, request.model_settings, opening)
         host = self._running_host(pace, ensure_config(), request.state, messages, in_call=True)
         host.setup = host.slot.setup = setup
+        host.passing = passing
         host.on_stream = request.runtime.stream_writer if request.runtime else None
         if setup.watching:
             self._engine.say_watching(setup.watching)
@@ -129,7 +131,7 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
             return handler(request.override(messages=shown, tools=offered))
 
         with host.desk.turn():
-            response = await Call(self._engine, host, messages).run(send, _reply)
+            response = await Call(self._engine, host, sent).run(send, _reply)
         update = host.keeper.update() if isinstance(host.keeper, InGraphState) else None
         return ExtendedModelResponse(response, Command(update=update)) if update else response
 

@@ -35,18 +35,23 @@ class Archive:
     async def moved(self, shelf: Shelf, live: Sequence[Message], window: Sequence[Message]) -> Shelf:
         """Store all that is in `live` and not in `window`. Nothing refers to it until the shelf is stored too."""
         stays = set(map(name, window))
-        leaving = [message for message in live if name(message) not in stays and not is_digest(message)]
+        leaving = [message for message in live if name(message) not in stays]
         if isinstance(self._session, RepositorySessionManager):
             shelf, leaving = await self._pace.work(self._moved_in_log, shelf, live, window, leaving)
         if not leaving:
             return shelf
-        segment: Segment = {"order": [name(each) for each in live if not is_digest(each)], "messages": leaving}
+        segment: Segment = {"order": list(map(name, live)), "messages": leaving}
         if not isinstance(self._session, SnapshotSessionManager):
             return replace(shelf, segments=[*shelf.segments, segment])
         key = f"elbowroom/{self._agent.agent_id}/{uuid.uuid4().hex}.json"
         data = json.dumps({"version": _VERSION, **encode_bytes_values(segment)}).encode()
         await self._pace.wait(private.snapshot_storage(self._session).write(f"{self._session.session_id}/{key}", data))
         return replace(shelf, segments=[*shelf.segments, key])
+
+    async def restarted(self, shelf: Shelf, live: Sequence[Message]) -> Shelf:
+        """The shelf of a conversation that begins with `live`."""
+        shelf = await self.moved(shelf.emptied(), live, live)
+        return replace(shelf, start=shelf.offset)
 
     async def originals(self, shelf: Shelf, live: Sequence[Message], must_be_whole: bool) -> list[Message]:
         logged = await self._pace.work(self._log, shelf.start)
@@ -90,7 +95,7 @@ class Archive:
         self, shelf: Shelf, live: Sequence[Message], window: Sequence[Message], leaving: list[Message]
     ) -> tuple[Shelf, list[Message]]:
         """The shelf from which a resume gives exactly `window`, and those leaving that the log cannot give back."""
-        is_restoring = not set(map(name, live)).issuperset(name(each) for each in window if not is_digest(each))
+        is_restoring = not set(map(name, live)).issuperset(name(each) for each in window if not _is_digest(each))
         offset = shelf.start if is_restoring else shelf.offset
         logged = self._log(offset)
         if self._session and window and not (logged and _same(logged[-1], window[-1])):
@@ -137,7 +142,7 @@ def name(message: Message) -> str:
     return message.get("tracking_id", "")
 
 
-def is_digest(message: Message) -> bool:
+def _is_digest(message: Message) -> bool:
     return name(message).startswith(DIGEST)
 
 

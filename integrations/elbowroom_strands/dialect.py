@@ -33,12 +33,15 @@ class StrandsDialect:
     def read(self, native: Message) -> neutral.Message:
         parts, name = read_content(native["content"]), native.get("tracking_id", "")
         # A summary has the user's role, but it is not what the user said. Only a provider's own hides what precedes it.
-        is_summary = name == self.summary_id or name.startswith(DIGEST)
+        is_digest = name.startswith(DIGEST)
         is_providers = any(block["summary"].get("provider") for block in native["content"] if "summary" in block)
-        kinds = (neutral.Text,) * is_summary + (neutral.ProviderSummary,) * (not is_providers)
+        kinds = (neutral.Text,) * (is_digest or name == self.summary_id) + (neutral.ProviderSummary,) * (
+            not is_providers
+        )
+        kind = neutral.INHERITED if is_digest else "summary"
         return neutral.Message(
             native["role"],
-            tuple(neutral.Other("summary", part.text) if isinstance(part, kinds) else part for part in parts),
+            tuple(neutral.Other(kind, part.text) if isinstance(part, kinds) else part for part in parts),
         )
 
     def is_pinned(self, native: Message) -> bool:

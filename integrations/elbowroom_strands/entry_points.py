@@ -24,7 +24,7 @@ from elbowroom_strands.host import StrandsHost, name_messages
 from elbowroom_strands.shim import Shim
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
     from elbowroom.settings import Overrides
 
@@ -43,6 +43,9 @@ class _Elbowroom:
     ) -> None:
         self._engine = Engine(settings, overrides, summarizer, on_event, Model)
         super().__init__()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # It is copied with an agent's keywords, and must go on serving the same conversations.
 
     def conversation(self, agent: Agent) -> Conversation:
         """The handle on this agent's conversation."""

@@ -15,9 +15,9 @@ from strands.types.tools import ToolSpec
 
 from elbowroom import Event, view
 from elbowroom.formats import read_tool
-from elbowroom.host import Host, Reply, Request, Scene, Writer
+from elbowroom.host import Host, Reply, Request, Scene, Writer, split_passing
 from elbowroom.pace import Pace
-from elbowroom.state import State, decode
+from elbowroom.state import Record, State, decode
 from elbowroom_strands import models, private
 from elbowroom_strands.archive import Archive, name
 from elbowroom_strands.dialect import joined, tool_spec
@@ -46,8 +46,14 @@ class StrandsHost(Host[Message]):
         if not self._call:
             name_messages(agent.messages)
         stored = agent.state.get(KEY) if shim.watching else None
+        sent, passing = split_passing(
+            self._call.messages if self._call else agent.messages, agent.messages, self.dialect
+        )
+        messages = _without_digests(sent, shim.state.memory.records[-1:])
         return Scene(
-            messages=self._without_digest(self._call.messages if self._call else agent.messages),
+            messages=messages,
+            passing=passing,
+            has_digest=len(messages) < len(sent),
             state=decode(None, stored, f"agent.state.{KEY}", shim.state) if shim.watching else shim.state,
             model=models.describe(self._model),
             system=split_system_prompt(self._system)[0] or "",
@@ -74,7 +80,7 @@ class StrandsHost(Host[Message]):
         agent, shim = self._agent, self._shim
         name_messages(agent.messages)
         seen = list(agent.messages)
-        live = self._without_digest(seen)
+        live = _without_digests(seen, (*state.memory.records, *before.memory.records[-1:]))
         kept = list(window)
         if self._call:
             # The call has copies. It is the live messages that stay, with any that have arrived meanwhile.
@@ -84,10 +90,13 @@ class StrandsHost(Host[Message]):
             newest = max(place for place, each in enumerate(live) if name(each) in stays)
             kept = [each for place, each in enumerate(live) if name(each) in stays or place > newest]
         if digest := state.memory.digest.text:
-            id = f"{view.DIGEST}-{state.memory.epoch}"
+            id = view.digest_id(state.memory.epoch)
             kept.insert(0, {"role": "user", "content": [{"text": digest}], "tracking_id": id})
+        old, new = before.memory.records, state.memory.records
         try:
-            shelf = await self._archive.moved(shim.shelf, live, kept)
+            has_restarted = old and new and old[0].report.id != new[0].report.id
+            shelf = await self._archive.restarted(shim.shelf, live) if has_restarted else shim.shelf
+            shelf = await self._archive.moved(shelf, live, kept)
         except Exception:
             if self._call:  # The request is compacted all the same. The originals stay live until storage is back.
                 shim.state = state
@@ -130,18 +139,11 @@ class StrandsHost(Host[Message]):
         specs = self._call.tool_specs if self._call else registry.get_all_tool_specs()
         return [spec for spec in specs if spec["name"] not in ours]
 
-    def _without_digest(self, messages: list[Message]) -> list[Message]:
-        """The core adds the digest itself. One that it knows nothing of, left by a lost state, stays a message."""
-        if not self._shim.state.memory.records:
-            return messages
-        return [message for message in messages if not message.get("tracking_id", "").startswith(view.DIGEST)]
-
     async def _start_afresh(self, state: State) -> None:
         """The history was cleared or replaced. Its archive must not show through in the new conversation."""
-        live, old = self._without_digest(self._agent.messages), self._shim.shelf
-        self._shim.state, self._shim.shelf = state, Shelf(start=old.offset, offset=old.offset)
-        shelf = await self._archive.moved(self._shim.shelf, live, live)
-        await self._commit(state, replace(shelf, start=shelf.offset), None)
+        old = self._shim.shelf
+        self._shim.state, self._shim.shelf = state, old.emptied()
+        await self._commit(state, await self._archive.restarted(old, self._agent.messages), None)
 
     async def _commit(self, state: State, shelf: Shelf, messages: list[Message] | None) -> None:
         agent, shim = self._agent, self._shim
@@ -160,6 +162,12 @@ class StrandsHost(Host[Message]):
             if old[2] is not None and messages is not None:
                 agent.messages[: len(messages)] = old[2]
             raise
+
+
+def _without_digests(messages: Sequence[Message], records: Sequence[Record]) -> Sequence[Message]:
+    """The core adds the digest itself. Any other came with a history from elsewhere, and stays a message."""
+    ids = {view.digest_id(record.report.id) for record in records}
+    return [message for message in messages if message.get("tracking_id") not in ids] if ids else messages
 
 
 def name_messages(messages: list[Message]) -> None:

@@ -87,9 +87,10 @@ async def _attempts(
 
 def register(engine: Engine, shim: Shim, agent: Agent, tools: Iterable[Tool]) -> None:
     async def use(tool_use: ToolUse, **invocation_state: Any) -> ToolResult:
-        actions = Actions(engine, StrandsHost(invocation_state["agent"], shim, ASYNC))
+        caller = invocation_state["agent"]
+        actions = Actions(engine, StrandsHost(caller, shim, ASYNC))
         arguments = tool_use["input"] if isinstance(tool_use["input"], dict) else {}
-        text = await actions.use_tool(tool_use["name"], arguments)
+        text = await actions.use_tool(tool_use["name"], arguments, is_recorded=caller.is_invoking)
         return {"toolUseId": tool_use["toolUseId"], "status": "success", "content": [{"text": text}]}
 
     for tool in tools:

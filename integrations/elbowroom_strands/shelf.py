@@ -27,6 +27,9 @@ class Shelf:
     flagged: list[str] = field(default_factory=list)
     """Messages with Strands' pin flag, which the log loses if it was set after they were added."""
 
+    def emptied(self) -> "Shelf":
+        return Shelf(start=self.offset, offset=self.offset)
+
     @property
     def is_sound(self) -> bool:
         return (

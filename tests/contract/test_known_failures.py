@@ -137,3 +137,11 @@ async def test_a_blocking_summarizer_does_not_stall_the_event_loop(start):
     while not (reports := await agent.chat.acompactions()):
         await agent.asay(prose(700, len(agent.events)))
     assert reports[0].fallback is None
+
+
+def test_a_refusal_with_no_number_does_not_end_the_conversation(start, provider):
+    provider.script = in_order(Refusal(400, "Input is too long for requested model."))
+    agent = start()
+    with pytest.raises(ContextTooLargeError):
+        agent.say("Hello.")
+    assert agent.resumed().say("Hello again.") == "ok"

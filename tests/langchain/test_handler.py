@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, FunctionMessage, HumanMessage, To
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
+from langchain_core.stores import InMemoryByteStore
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -255,3 +256,41 @@ def test_the_old_function_calling_passes_through(handler):
 
 def test_a_copy_of_a_config_has_the_same_handler(handler):
     assert deepcopy({"callbacks": [handler]})["callbacks"][0] is handler
+
+
+@pytest.mark.parametrize("has_examples", [False, True])
+def test_a_side_call_leaves_the_conversation_alone(model, provider, has_examples):
+    trimmer, past = ElbowroomCallbackHandler(context_window=8000).trimmer(model), []
+    chat = trimmer.conversation(past, THREAD)
+    for turn in range(5):
+        past.append(HumanMessage(prose(300, turn)))
+        past.append(trimmer.invoke(past, THREAD))
+    chat.remember("A note.", key="note")
+    chat.compact(keep=2)
+    opening = [HumanMessage("Title for: rain"), AIMessage("Rain")] if has_examples else past[:1]
+    trimmer.invoke([*opening, HumanMessage("Give this a title.")], THREAD)
+    assert len(chat.compactions()) == 1
+    assert chat.forget("note")
+
+
+def test_a_new_conversation_under_an_old_id_is_stored_once_it_is_compacted(model, provider):
+    store = InMemoryByteStore()
+    for word in ("First", "Second"):
+        past = []
+        for turn in range(16):
+            trimmer = ElbowroomCallbackHandler(context_window=8000, auto_compact=True, store=store).trimmer(model)
+            past.append(HumanMessage(f"{word} {prose(400, turn)}"))
+            past.append(AIMessage(f"{word} {trimmer.invoke(past, THREAD).text}"))
+    assert len(summary_calls(provider)) == 2 * len(trimmer.conversation(past, THREAD).compactions()) > 0
+    assert "First" not in provider.requests[-1].blocks[0].text
+
+
+def test_a_late_result_moves_up_to_its_call_and_a_repeated_one_is_left_out(model, provider):
+    calls = AIMessage("", tool_calls=[{"id": id, "name": "fetch", "args": {}} for id in "ab"])
+    a, b = (ToolMessage(f"Result {id}", tool_call_id=id) for id in "ab")
+    trimmer = ElbowroomCallbackHandler(context_window=8000).trimmer(model)
+    past = [HumanMessage("Fetch them."), calls, a, a, HumanMessage("Are you there?")]
+    trimmer.invoke(past)
+    trimmer.invoke([*past, AIMessage("Yes."), b, HumanMessage("Go on.")])
+    results = [[block.text[:8] for block in request.blocks if block.kind == "result"] for request in provider.requests]
+    assert results == [["Result a", "No resul"], ["Result a", "Result b"]]

@@ -216,3 +216,16 @@ def test_it_says_so_when_another_middleware_drops_messages_first(model, caplog):
 
     talk(create_agent(model, middleware=[newest_only, ElbowroomMiddleware()], checkpointer=InMemorySaver()), 3)
     assert caplog.text.count("Use only one of the two") == 1
+
+
+def test_a_message_added_for_one_call_is_no_part_of_the_conversation(model, provider):
+    @wrap_model_call
+    def add_the_time(request, handler):
+        return handler(request.override(messages=[*request.messages, HumanMessage(f"It is {len(provider.requests)}.")]))
+
+    middleware = ElbowroomMiddleware(auto_compact=True, preserve_recent=1)
+    agent = create_agent(model, middleware=[add_the_time, middleware], checkpointer=InMemorySaver())
+    for turn in range(16):
+        talk(agent, 1, turn)
+        assert [block.text[:5] for block in agent_calls(provider)[-1].blocks[-2:]] == ["Turn ", "It is"]
+    assert len(middleware.conversation(agent, THREAD).compactions()) == len(summary_calls(provider)) == 1

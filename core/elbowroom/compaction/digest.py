@@ -63,7 +63,7 @@ class Composer:
         passed = self._entries[view.boundary(previous_cut, places) or 0 : start]
         kept = view.in_window(self._entries[: places.get(cut.last, len(self._entries)) + 1], places, cut, ())
 
-        said = [quotes.quote_of(entry.id, entry.message.said) for entry in passed if entry.is_prompt]
+        said = [quote for entry in passed for quote in quotes.said_in(entry)]
         all_quotes = quotes.distinct([*previous.quotes, *said])
         carried = quotes.fit(all_quotes, shares.words, self._count)
         dropped = previous.quotes_dropped + len(all_quotes) - len(carried)

@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, filterfalse
 
-from elbowroom import tools
-from elbowroom.messages import Media, Other, Part, Role, Text, ToolCall, ToolResult
+from elbowroom import markup, tools
+from elbowroom.messages import INHERITED, Media, Other, Part, Role, Text, ToolCall, ToolResult
 
 Ledger = dict[str, tuple[float, int]]
 """Each name's weight and the position of its last mention."""
@@ -46,6 +46,8 @@ class Finder:
                 return _weighed([*slugs, *self.names_in("\n".join(values))], _TYPED)
             case ToolResult(_, parts):
                 return _weighed(self.names_in("\n".join(map(_readable, parts))), _SEEN)
+            case Other(kind) if kind == INHERITED:
+                return _weighed(markup.inherited([part], "names").split(), _SAID_BY_AGENT)
             case Text() | Other() | Media():
                 weight = _SEEN if isinstance(part, Other) else _SAID_BY_USER if role == "user" else _SAID_BY_AGENT
                 return _weighed(self.names_in(_readable(part)), weight)

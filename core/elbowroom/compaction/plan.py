@@ -82,7 +82,7 @@ class _Planner:
         frame, window = self.frame, self.frame.window
         # The first compaction may bring the recall tool with it.
         own = tools.possible(frame.settings) if frame.scene.can_add_tools else ()
-        head = frame.reader.head(frame.scene.system, frame.scene.tools + own).tokens
+        head = frame.head_with(own).tokens
 
         def estimate(tokens: float) -> int:
             return frame.scale.estimate(int(tokens)) - head

@@ -12,6 +12,7 @@ from functools import cached_property
 
 from elbowroom import markup
 from elbowroom.compaction import cues
+from elbowroom.history import Entry
 from elbowroom.state import Quote
 
 _OPENING = 240
@@ -22,6 +23,7 @@ _LONGEST = 8_000
 """More characters than this are a document, which is cut however much room there is."""
 _MOST_READ = 100_000
 _GAP = " […] "
+_CUT_MARK = re.compile(r" \(cut; recall id \w+\)$")
 _SENTENCE = re.compile(r"[^\n]{1,400}?(?:[.!?।؟](?=\s)|[。！？]|(?=\n)|$)|[^\n]{400}")
 _MACHINE = re.compile(
     r"\d\d:\d\d:\d\d|\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b|^\s*(?:at \S+ ?\(|File \")|[;{}]\s*$"
@@ -73,7 +75,15 @@ class _Candidate:
         return self.quote if len(short) >= len(text) else Quote(self.quote.id, short, is_cut=True)
 
 
-def quote_of(id: str, text: str) -> Quote:
+def said_in(entry: Entry) -> list[Quote]:
+    if entry.is_prompt:
+        return [_quote_of(entry.id, entry.message.said)]
+    # The originals of an inherited digest are elsewhere, so its own id is the best that recall can be given.
+    inherited = markup.inherited(entry.message.parts, "user-words").split("\n- ")[1:]
+    return [Quote(entry.id, _CUT_MARK.sub("", text), bool(_CUT_MARK.search(text))) for text in inherited]
+
+
+def _quote_of(id: str, text: str) -> Quote:
     text = text.strip()
     if len(text) > _MOST_READ:
         text = f"{text[: _MOST_READ // 2]}{_GAP}{text[-_MOST_READ // 2 :]}"

@@ -13,7 +13,7 @@ from elbowroom.edits import Edit
 from elbowroom.engine import Engine
 from elbowroom.formats import read_message
 from elbowroom.host import Host, Reply, Scene, Writer
-from elbowroom.messages import Message, Other, Text
+from elbowroom.messages import INHERITED, Message, Other, Text
 from elbowroom.pace import BLOCKING, run
 from elbowroom.state import State
 from elbowroom_cli.saved.document import Document
@@ -39,7 +39,7 @@ class FileDialect:
     def read(self, native: Json) -> Message:
         message = read_message(self.spelling.plain(native))
         # A digest has the user's role, but it is not what the user said.
-        return Message("user", (Other("digest", message.said),)) if _is_digest(message) else message
+        return Message("user", (Other(INHERITED, message.said),)) if _is_digest(message) else message
 
     def is_pinned(self, native: Json) -> bool:
         """The digest of an earlier run stays, as the file no longer has the originals to build it from."""
