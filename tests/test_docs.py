@@ -1,12 +1,12 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import pickle
 import re
-import sqlite3
 from pathlib import Path
 
 import pytest
 from langchain.agents import create_agent
-from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.memory import InMemorySaver
 
 from tests.support.agents import SUMMARY, prose
 
@@ -38,7 +38,7 @@ def run(provider, monkeypatch, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(run, provider, page):
     run(page)
     assert provider.refusals == []
@@ -59,17 +59,18 @@ def test_the_recipe_keeps_checkpoints_linear(run, provider):
 
     def growth(schema):
         """How much more the last third of a conversation stores than the third before it."""
-        database = sqlite3.connect(":memory:", check_same_thread=False)
+        saver = InMemorySaver()  # Like PostgreSQL's, it stores a value only when that changes.
         middleware = names["ElbowroomMiddleware"](auto_compact=True, context_window=8000)
         agent = create_agent(
-            names["model"], middleware=[middleware], state_schema=schema, checkpointer=SqliteSaver(database)
+            names["model"], middleware=[middleware], state_schema=schema, checkpointer=saver
         )
-        pages = []
+        sizes = []
         for turn in range(60):
             result = agent.invoke({"messages": [prose(400, turn)]}, names["config"])
-            pages.append(database.execute("PRAGMA page_count").fetchone()[0])
+            tables = (saver.blobs, saver.writes, saver.storage["project-1"])
+            sizes.append(len(pickle.dumps([dict(table) for table in tables])))
         assert len(result["messages"]) == 120
         assert SUMMARY in provider.requests[-1].text
-        return (pages[59] - pages[39]) / (pages[39] - pages[19])
+        return (sizes[59] - sizes[39]) / (sizes[39] - sizes[19])
 
     assert growth(names["LinearState"]) < 1.15 < 1.4 < growth(None)

@@ -12,7 +12,6 @@ from strands.types.tools import ToolSpec
 from elbowroom import messages as neutral
 from elbowroom.edits import Edit
 from elbowroom.formats import read_content
-from elbowroom.history import columns
 from elbowroom.host import Request
 from elbowroom.rewriting import rewrite
 from elbowroom.view import DIGEST, REMINDER
@@ -28,7 +27,7 @@ class StrandsDialect:
         return native.get("tracking_id")
 
     def shapes(self, natives: Sequence[Message]) -> list[object]:
-        return columns(natives, "tracking_id", "role", "content", "metadata")
+        return list(natives)
 
     def read(self, native: Message) -> neutral.Message:
         parts, name = read_content(native["content"]), native.get("tracking_id", "")

@@ -21,6 +21,9 @@ def start(home, provider, folder, dialect="openai", *, before_write=None, **sett
 
 
 def _file(folder, before_write):
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)  # Strands warns of a folder that others can read.
+
     class Session(FileSessionManager):
         def _write_file(self, path, data):
             before_write()
