@@ -61,9 +61,7 @@ def test_the_recipe_keeps_checkpoints_linear(run, provider):
         """How much more the last third of a conversation stores than the third before it."""
         saver = InMemorySaver()  # Like PostgreSQL's, it stores a value only when that changes.
         middleware = names["ElbowroomMiddleware"](auto_compact=True, context_window=8000)
-        agent = create_agent(
-            names["model"], middleware=[middleware], state_schema=schema, checkpointer=saver
-        )
+        agent = create_agent(names["model"], middleware=[middleware], state_schema=schema, checkpointer=saver)
         sizes = []
         for turn in range(60):
             result = agent.invoke({"messages": [prose(400, turn)]}, names["config"])

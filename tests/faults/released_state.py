@@ -1,0 +1,63 @@
+"""Writes and opens the fixtures of a state format. Those of a released version are never written again.
+
+python -m tests.faults.released_state tests/fixtures/state-v2
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from langchain_core.messages import messages_from_dict, messages_to_dict
+
+from tests.faults import homes
+from tests.support.agents import prose, worker
+from tests.support.provider import StrictProvider
+
+WINDOW = 4000
+SETTINGS = {"reminders": {"info": 5}, "warning_thresholds": [0.05], "rearm_warnings": False}
+
+
+def write(home, folder):
+    """A conversation with two compactions, a pin, a note, a stub, a warning and a reminder."""
+    folder.mkdir(parents=True)
+    with StrictProvider(window=WINDOW, script=worker(steps=1, size=300)) as provider:
+        agent = homes.start(home, provider, folder, **SETTINGS)
+        agent.say("Never round prices.")
+        agent.chat.remember("Deploys go through staging.", key="deploys")
+        agent.say("Pin this one.")
+        agent.chat.pin(agent.messages[-4])
+        agent.say(f"Third request. {prose(20)}")
+        agent.chat.compact(keep=2)
+        for _ in range(3):
+            agent.say(f"Request {len(provider.requests)}.")
+        agent.chat.compact()
+        provider.script = worker()
+        agent.say("Last request.")
+        recorded = {"request": [block.text for block in provider.requests[-1].blocks]}
+    # A database file would tie the fixture to one checkpointer's own format.
+    if home == "checkpoint":
+        recorded["values"] = dict(agent.agent.get_state(agent.config).values, messages=None)
+        for path in folder.glob("threads.db*"):
+            path.unlink()
+    if home in ("checkpoint", "store"):
+        recorded["messages"] = messages_to_dict(agent.messages)
+    (folder / "recorded.json").write_text(json.dumps(recorded) + "\n", encoding="utf-8")
+
+
+def reopen(home, provider, fixture, folder):
+    """An agent on a copy of the fixture, and the text of each block in the last request that was sent."""
+    shutil.copytree(fixture, folder, dirs_exist_ok=True)
+    recorded = json.loads((folder / "recorded.json").read_text(encoding="utf-8"))
+    provider.window = WINDOW
+    agent, messages = homes.start(home, provider, folder, **SETTINGS), messages_from_dict(recorded.get("messages", []))
+    if home == "checkpoint":
+        agent.agent.update_state(agent.config, recorded["values"] | {"messages": messages}, as_node="model")
+    elif home == "store":
+        agent.history += messages
+    return agent, recorded["request"]
+
+
+if __name__ == "__main__":
+    for each in homes.HOMES:
+        write(each, Path(sys.argv[1], each))
