@@ -19,9 +19,10 @@ def report(turn):
     return f"Parcel P{turn}X has arrived. {agents.prose(120, turn)}. Reply with OK."
 
 
-def statuses(caplog):
+def statuses(caplog, server):
     """The HTTP status of each call to the server, as the client logged it."""
-    return [record.args[3] for record in caplog.records if record.msg.startswith("HTTP Request")]
+    calls = [record.args for record in caplog.records if record.msg.startswith("HTTP Request")]
+    return [status for _, url, _, status, _ in calls if str(url).startswith(server.url)]
 
 
 @pytest.mark.parametrize("entry_point", ["manager", "middleware"])  # One of each framework, since the model is slow.
@@ -43,7 +44,7 @@ async def test_the_window_is_learnt_from_one_refusal_and_then_outlived(entry_poi
 
     status = agent.chat.status()
     assert (status.window, status.window_source) == (server.context, "the provider's error")
-    assert [code for code in statuses(caplog) if code != 200] == [400]
+    assert [code for code in statuses(caplog, server) if code != 200] == [400]
 
     reports = [event.report for event in agent.seen(CompactionFinished)]
     assert reports[0].trigger == "overflow"
