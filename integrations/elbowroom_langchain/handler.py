@@ -22,10 +22,11 @@ from elbowroom.engine import Engine, Listener
 from elbowroom.host import Model, reply_cap
 from elbowroom.pace import ASYNC, Pace
 from elbowroom_langchain.dialect import split_system
-from elbowroom_langchain.host import LangChainHost, Setup, graph_stream
+from elbowroom_langchain.host import LangChainHost, Setup
 from elbowroom_langchain.identity import Identity
 from elbowroom_langchain.keepers import InProcess, InStore, Keeper
 from elbowroom_langchain.models import read_reply, read_tools
+from elbowroom_langchain.node import node_stream
 from elbowroom_langchain.trimmer import MARK, Trimmer
 from elbowroom_langchain.workspace import Workspace
 
@@ -112,7 +113,7 @@ class ElbowroomCallbackHandler(BaseCallbackHandler):
         )
         setup = Setup(model, system, read_tools(options.get("tools")), watching=_WATCHING)
         host = self._host(ASYNC, identity, setup, history, True, "watched", *filter(None, (identity.agent_name, node)))
-        host.on_stream = graph_stream() if node else None
+        host.on_stream = node_stream(ensure_config()) if node else None
         await self._calls.put(run_id, Call(self._engine, host, history)).prepare()
 
     async def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:

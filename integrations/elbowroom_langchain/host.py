@@ -105,13 +105,3 @@ class LangChainHost(Host[BaseMessage]):
     def stream(self, event: Event) -> None:
         if self.on_stream:
             self.on_stream({"elbowroom": event.to_dict()})
-
-
-def graph_stream() -> Callable[[Any], None] | None:
-    """The `custom` stream of the graph that is running, if one is."""
-    try:
-        from langgraph.config import get_stream_writer
-
-        return get_stream_writer()
-    except (ImportError, KeyError, RuntimeError):
-        return None

@@ -166,7 +166,7 @@ class InGraphState:
     """For a model call in a checkpointed graph, which writes the state with the reply, or not at all."""
 
     def __init__(self, values: Mapping[str, Any], slot: Slot, spare: Keeper | None = None) -> None:
-        """`spare` is for a subgraph, whose own state may start empty at each turn."""
+        """`spare` is for a graph whose own state may start empty at each turn, as a subgraph's does."""
         self._slot, self._spare = slot, spare
         self._stored, self._state = read_values(values, slot)
         self._is_new = GAUGE not in values

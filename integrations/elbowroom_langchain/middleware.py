@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,8 +26,9 @@ from elbowroom_langchain.checkpoint import InCheckpoint, Thread
 from elbowroom_langchain.dialect import BY_NAME, split_system
 from elbowroom_langchain.host import LangChainHost, Setup
 from elbowroom_langchain.identity import Identity
-from elbowroom_langchain.keepers import InGraphState
+from elbowroom_langchain.keepers import GAUGE, InGraphState
 from elbowroom_langchain.models import Target, read_reply, read_tools
+from elbowroom_langchain.node import node_config, node_stream
 from elbowroom_langchain.tools import build
 from elbowroom_langchain.workspace import Workspace
 
@@ -102,12 +104,16 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         # The checkpoint may not show yet that a turn is running.
-        with self._workspace.slot(Identity.of(ensure_config()), ()).desk.turn():
+        with self._turn(request):
             return handler(request)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        with self._workspace.slot(Identity.of(ensure_config()), ()).desk.turn():
+        with self._turn(request):
             return await handler(request)
+
+    def _turn(self, request: ToolCallRequest) -> AbstractContextManager[None]:
+        config = request.runtime.config if request.runtime else ensure_config()
+        return self._workspace.slot(Identity.of(config), ()).desk.turn()
 
     async def _call(
         self, pace: Pace, request: ModelRequest[Any], handler: Callable[[Any], Awaitable[ModelResponse[Any]]]
@@ -116,10 +122,11 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
         messages, passing = split_passing(sent, request.state.get("messages", ()), BY_NAME)
         users_tools = self._users_tools(request.tools)
         setup = self._setup(request.model, request.system_message, users_tools, request.model_settings, opening)
-        host = self._running_host(pace, ensure_config(), request.state, messages, in_call=True)
+        config, is_whole = node_config(request.runtime)
+        host = self._running_host(pace, config, request.state, messages, in_call=True, is_whole=is_whole)
         host.setup = host.slot.setup = setup
         host.passing = passing
-        host.on_stream = request.runtime.stream_writer if request.runtime else None
+        host.on_stream = node_stream(config, request.runtime.stream_writer) if request.runtime else None
         if setup.watching:
             self._engine.say_watching(setup.watching)
         if len(request.messages) < len(request.state.get("messages", ())):
@@ -136,13 +143,21 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
         return ExtendedModelResponse(response, Command(update=update)) if update else response
 
     def _running_host(
-        self, pace: Pace, config: RunnableConfig, values: Any, messages: Sequence[BaseMessage], in_call: bool
+        self,
+        pace: Pace,
+        config: RunnableConfig,
+        values: Any,
+        messages: Sequence[BaseMessage],
+        in_call: bool,
+        is_whole: bool = True,
     ) -> LangChainHost:
         identity = Identity.of(config)
         slot, by_prefix = self._workspace.slot(identity, messages), self._workspace.by_prefix(identity, in_call)
         host = LangChainHost(pace, identity, slot, by_prefix, slot.setup or Setup(), messages, in_call=in_call)
-        if private.has_checkpointer(config):
-            host.keeper, host.dialect = InGraphState(values, slot, by_prefix if identity.graphs else None), BY_NAME
+        may_have_checkpointer = not is_whole and identity.conversation_id is not None
+        if may_have_checkpointer or GAUGE in values or private.has_checkpointer(config):
+            spare = by_prefix if identity.graphs or may_have_checkpointer else None
+            host.keeper, host.dialect = InGraphState(values, slot, spare), BY_NAME
         return host
 
     def _tool_host(self, pace: Pace, config: RunnableConfig, values: Mapping[str, Any]) -> LangChainHost:

@@ -16,9 +16,10 @@ from elbowroom.engine import Engine
 from elbowroom.host import Reply, Request
 from elbowroom.pace import ASYNC, BLOCKING, Pace, run
 from elbowroom_langchain.dialect import split_system
-from elbowroom_langchain.host import LangChainHost, Setup, graph_stream
+from elbowroom_langchain.host import LangChainHost, Setup
 from elbowroom_langchain.identity import Identity
 from elbowroom_langchain.models import Target, read_reply, read_tools
+from elbowroom_langchain.node import node_stream
 
 MARK = "elbowroom_trimmer"
 """The key in a call's metadata by which a handler knows that its own trimmer has measured the call."""
@@ -105,7 +106,7 @@ class Trimmer(Runnable[LanguageModelInput, Any]):
     ) -> Iterator[tuple[Call[BaseMessage], Callable[[Request[BaseMessage]], Awaitable[Any]]]]:
         config = ensure_config(config)
         host = self._host(pace, input, config, options, in_call=True)
-        host.on_stream = graph_stream() if "langgraph_node" in config.get("metadata", {}) else None
+        host.on_stream = node_stream(config) if "langgraph_node" in config.get("metadata", {}) else None
         if host.setup.watching:
             self._engine.say_watching(host.setup.watching)
         marked: RunnableConfig = {**config, "metadata": {**config.get("metadata", {}), MARK: id(self._engine)}}

@@ -134,9 +134,9 @@ async def test_a_blocking_summarizer_does_not_stall_the_event_loop(start):
         return SUMMARY if released.wait(30) else ""
 
     agent = start(auto_compact=True, summarizer=summarize)
-    while not (reports := await agent.chat.acompactions()):
-        await agent.asay(prose(700, len(agent.events)))
-    assert reports[0].fallback is None
+    for turn in range(8):
+        await agent.asay(prose(700, turn))
+    assert (await agent.chat.acompactions())[0].fallback is None
 
 
 def test_a_refusal_with_no_number_does_not_end_the_conversation(start, provider):

@@ -1,6 +1,7 @@
 """What is particular to `create_agent`: checkpoints, forks, other middleware, approvals and streams."""
 
 import sqlite3
+import sys
 
 import pytest
 from langchain.agents import create_agent
@@ -177,7 +178,8 @@ async def test_events_reach_the_custom_stream_and_the_summary_reaches_none(model
         async for event in agent.astream_events({"messages": [prose(400, turn)]}, THREAD):
             text += event["data"]["chunk"].text if event["event"] == "on_chat_model_stream" else ""
     assert len(summary_calls(provider)) >= 2
-    assert text == "Done." * 21
+    # On Python 3.10, LangChain gives an async agent's model no callbacks, so no call makes a stream event.
+    assert text == "Done." * (21 if sys.version_info >= (3, 11) else 13)
     assert kinds[-3:] == ["ThresholdCrossed", "CompactionStarted", "CompactionFinished"]
 
 
@@ -229,3 +231,19 @@ def test_a_message_added_for_one_call_is_no_part_of_the_conversation(model, prov
         talk(agent, 1, turn)
         assert [block.text[:5] for block in agent_calls(provider)[-1].blocks[-2:]] == ["Turn ", "It is"]
     assert len(middleware.conversation(agent, THREAD).compactions()) == len(summary_calls(provider)) == 1
+
+
+@pytest.mark.parametrize("has_checkpointer", [False, True])
+async def test_an_async_agent_knows_its_thread_streams_events_and_recalls(model, provider, has_checkpointer):
+    middleware, saver = ElbowroomMiddleware(auto_compact=True), InMemorySaver() if has_checkpointer else None
+    agent, past, streamed = create_agent(model, middleware=[middleware], checkpointer=saver), [], []
+    for turn in range(13):
+        if turn == 12:
+            provider.script = in_order(Reply(calls=[("elbowroom_recall", {"query": "Turn 0"})]))
+        new = {"messages": [*([] if has_checkpointer else past), HumanMessage(f"Turn {turn}. {prose(400, turn)}")]}
+        async for mode, item in agent.astream(new, THREAD, stream_mode=["values", "custom"]):
+            past = item["messages"] if mode == "values" else past
+            streamed += [item["elbowroom"]] if mode == "custom" else []
+    assert {event["conversation_id"] for event in streamed} == {"one"}
+    assert sum("report" in event for event in streamed) == len(summary_calls(provider)) == 1
+    assert "Turn 0." in past[-2].text
