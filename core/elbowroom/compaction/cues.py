@@ -3,7 +3,7 @@
 They only help to rank. A message in any other language is still quoted, and is ranked by its form alone.
 """
 
-import re
+import string
 
 # Words of lasting force or duty: always, never, must, from now on, remember, forbidden.
 _FIRM = """
@@ -24,24 +24,28 @@ don't dont not only avoid prefer should shouldn't keep use instead ensure every 
 nicht nur kein keine bitte vermeide verwende pas seulement uniquement évite utilise solo sólo evita usa não apenas
 evite non niet alleen tylko sadece hanya không chỉ не только избегай используй لا فقط אל רק मत नहीं केवल सिर्फ
 """
-_FIRM_PHRASES = re.compile(
-    "from now on|going forward|make sure|do not |ab jetzt|à partir de maintenant|a partir de ahora|her zaman|"
-    "必须|必須|务必|務必|一定要|始终|始終|总是|總是|永远|永遠|绝不|絕不|禁止|不要|不得|不能|不准|记住|記住|以后|以後|今后|今後|规则|規則|"
-    "必ず|常に|絶対|決して|いつも|ないで|てはいけ|てはなら|ルール|覚えて|항상|절대|반드시|금지|마세요|앞으로|기억|ห้าม|เสมอ|ต้อง|อย่า"
-)
+_FIRM_PHRASES = """
+from now on|going forward|make sure|do not |ab jetzt|à partir de maintenant|a partir de ahora|her zaman
+必须|必須|务必|務必|一定要|始终|始終|总是|總是|永远|永遠|绝不|絕不|禁止|不要|不得|不能|不准|记住|記住|以后|以後
+今后|今後|规则|規則|必ず|常に|絶対|決して|いつも|ないで|てはいけ|てはなら|ルール|覚えて
+항상|절대|반드시|금지|마세요|앞으로|기억|ห้าม|เสมอ|ต้อง|อย่า
+"""
+_PHRASES = _FIRM_PHRASES.strip().replace("\n", "|").split("|")
+_ASCII_PHRASES = [phrase for phrase in _PHRASES if phrase.isascii()]
 _FIRM_WORDS, _SOFT_WORDS = frozenset(_FIRM.split()), frozenset(_SOFT.split())
-_BETWEEN_WORDS = re.compile(r"[\s!-&(-/:-@\[-`{-~¿¡«»“”„…।،؟、。，！？：；]+")
+_SPACES = str.maketrans(dict.fromkeys(string.punctuation + "¿¡«»“”„…।،؟、。，！？：；", " ") | {"'": "'", "’": "'"})
 
 FIRM, SOFT, NONE = 2, 1, 0
 
 
 def words(text: str) -> list[str]:
     # Split, since \w would break words at the vowel signs of Indic scripts.
-    return _BETWEEN_WORDS.split(text.lower().replace("’", "'"))
+    return text.lower().translate(_SPACES).split()
 
 
 def force(text: str) -> int:
-    found = words(text)
-    if not _FIRM_WORDS.isdisjoint(found) or _FIRM_PHRASES.search(text.lower()):
+    found, lower = words(text), text.lower()
+    phrases = _ASCII_PHRASES if text.isascii() else _PHRASES
+    if not _FIRM_WORDS.isdisjoint(found) or any(map(lower.__contains__, phrases)):
         return FIRM
     return NONE if _SOFT_WORDS.isdisjoint(found) else SOFT

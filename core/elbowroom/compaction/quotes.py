@@ -24,11 +24,14 @@ _LONGEST = 8_000
 _MOST_READ = 100_000
 _GAP = " […] "
 _CUT_MARK = re.compile(r" \(cut; recall id \w+\)$")
-_SENTENCE = re.compile(r"[^\n]{1,400}?(?:[.!?।؟](?=\s)|[。！？]|(?=\n)|$)|[^\n]{400}")
-_MACHINE = re.compile(
-    r"\d\d:\d\d:\d\d|\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b|^\s*(?:at \S+ ?\(|File \")|[;{}]\s*$"
+# The first branch is only a quicker way to find what the second would.
+_SENTENCE = re.compile(
+    r"[^\n.!?।؟。！？]{1,400}[.!?](?=\s)|[^\n]{1,400}?(?:[.!?।؟](?=\s)|[。！？]|(?=\n)|$)|[^\n]{400}"
 )
-_SIGNS = dict.fromkeys(map(ord, "0123456789{}[]()<>=|\\/_:;#$%&*+@^~"))
+# Each branch opens with a literal, which lets the search skip ahead. That is several times faster.
+_LOG_LINE = re.compile(r":\d\d:\d\d|INFO\b|DEBUG\b|WARN(?:ING)?\b|ERROR\b|TRACE\b|;\s*$|\{\s*$|\}\s*$")
+_STACK_FRAME = re.compile(r"\s*(?:at \S+ ?\(|File \")")
+_SIGNS = b"0123456789{}[]()<>=|\\/_:;#$%&*+@^~"
 
 
 @dataclass(frozen=True)
@@ -157,14 +160,18 @@ def _most_lasting(
 def _terms(text: str) -> set[str]:
     """Words, or pairs of characters in scripts that put no spaces between words. Numbers do not make a message new."""
     found: set[str] = set()
-    for word in cues.words(text.translate(_SIGNS)):
+    for word in cues.words(_without_signs(text)):
         found.update([word] if word[-1:] < "\u0e00" else (word[at : at + 2] for at in range(len(word))))
     return found
 
 
 def _is_machine_output(sentence: str) -> bool:
-    signs = len(sentence) - len(sentence.translate(_SIGNS))
-    return signs * 4 > len(sentence) or bool(_MACHINE.search(sentence))
+    signs = len(sentence) - len(_without_signs(sentence))
+    return signs * 4 > len(sentence) or bool(_LOG_LINE.search(sentence) or _STACK_FRAME.match(sentence))
+
+
+def _without_signs(text: str) -> str:
+    return text.encode(errors="replace").translate(None, _SIGNS).decode()  # Bytes translate many times faster.
 
 
 def _join(text: str, spans: Sequence[tuple[int, int]]) -> str:
