@@ -4,7 +4,7 @@ Other code's edits and abandoned turns leave calls without results, and results 
 on the messages up to the fault, so a request still extends the one before, unless a missing result turns up later.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -40,7 +40,8 @@ class Outgoing:
         vars(twin).update({name: value.copy() for name, value in vars(self).items() if isinstance(value, list | set)})
         return twin
 
-    def add(self, entry: Entry, edit: Edit | None = None) -> None:
+    def add(self, entry: Entry, edit: Edit | None = None, held: Collection[str] = ()) -> None:
+        """`held` are the messages that may have stayed while those after them left."""
         if orphans := frozenset(entry.results).difference(self._waiting):
             if self._moved_up(entry, edit):
                 return
@@ -53,7 +54,9 @@ class Outgoing:
             self.append(self._reader.spoken("elbowroom-opening", "user", _OPENING))
         if (entry.is_prompt or not entry.results) and not (entry.calls and last and last.calls):
             self._answer(_without(self._waiting, entry.results))
-        if self._needs_bridges and entry.is_prompt and not entry.results and self.entries and self.entries[-1].results:
+        # Straight after a held result, a prompt would be read as part of that old tool loop, which may lack thinking.
+        needs_bridge = self._needs_bridges or (last and last.id in held and entry.index is not None)
+        if needs_bridge and entry.is_prompt and not entry.results and self.entries and self.entries[-1].results:
             self.append(self._reader.spoken(f"elbowroom-bridge-{entry.id}", "assistant", _BRIDGE))
         self.append(entry)
 

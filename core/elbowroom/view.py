@@ -41,7 +41,7 @@ def stubbed(entry: Entry, shares: Mapping[str, float] | None, reader: Reader[N])
 def build(kept: list[Entry], state: State, reader: Reader[N], unbound: int, needs_bridges: bool) -> Outgoing:
     """`unbound` is the place of the last message whose thinking must go, or -1."""
     memory, reminders = state.memory, {reminder.after: reminder for reminder in state.gauge.reminders}
-    stubs = memory.cut.stubs if memory.cut else {}
+    stubs, held = (memory.cut.stubs, {*memory.cut.held, *memory.pins}) if memory.cut else ({}, set())
     outgoing, start = _resumed(kept, reader, inputs := (memory, reminders, unbound, needs_bridges), needs_bridges)
     if not start and memory.digest.text:
         outgoing.add(reader.spoken(digest_id(memory.epoch), "user", memory.digest.text))
@@ -49,7 +49,7 @@ def build(kept: list[Entry], state: State, reader: Reader[N], unbound: int, need
         shares = stubs.get(entry.id, {}) if entry.id not in memory.pins else {}
         drops_thinking = entry.thinks and (entry.index or 0) <= unbound
         edit = Edit(entry.id, tuple(sorted(shares.items())), drops_thinking=drops_thinking)
-        outgoing.add(entry, edit if shares or drops_thinking or entry.has_blank else None)
+        outgoing.add(entry, edit if shares or drops_thinking or entry.has_blank else None, held)
         if entry.id in reminders:
             outgoing.add(reader.spoken(f"{REMINDER}-{entry.id}", "user", reminders[entry.id].text))
     reader.last_view = (inputs, kept, outgoing)

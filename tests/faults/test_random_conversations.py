@@ -1,6 +1,7 @@
 """Random conversations keep every promise, after every step.
 
 A seed fixes the setup and all that is said and done. To try others, set `FAULT_SEEDS=100-400`, or `FAULT_SEEDS=17`.
+Some of those fail on a refusal for size that no estimate foresaw, though the retry then succeeds.
 """
 
 import os
@@ -12,9 +13,11 @@ from tests.faults.walk import Walk
 STEPS = 20
 
 _FIRST, _, _LAST = os.environ.get("FAULT_SEEDS", "0-23").partition("-")
+# A pinned tool exchange with no thinking, ahead of a prompt; and a pin that brings a message back on Strands.
+_RARE_CASES = (131, 210, 184)
 
 
-@pytest.mark.parametrize("seed", range(int(_FIRST), int(_LAST or _FIRST) + 1))
+@pytest.mark.parametrize("seed", sorted({*range(int(_FIRST), int(_LAST or _FIRST) + 1), *_RARE_CASES}))
 def test_a_random_conversation_keeps_every_promise(seed, provider, tmp_path):
     walk = Walk(seed, provider, tmp_path)
     try:

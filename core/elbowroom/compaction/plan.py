@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from elbowroom import tools, wording
+from elbowroom import tools, view, wording
 from elbowroom.compaction import cuts
 from elbowroom.compaction.digest import Composer, Shares, summary_wrapping
 from elbowroom.compaction.stubs import Stubs
@@ -140,12 +140,10 @@ class _Planner:
 
     def _earliest(self) -> int:
         """Held messages are not next to the recent ones. And a provider reads nothing ahead of its own summary."""
-        entries, cut = self.entries, self.frame.memory.cut
+        entries, start = self.entries, view.boundary(self.frame.memory.cut, self.frame.places) or 0
         barriers = [0]
         for unit in self.units[:-1]:
-            last, following = entries[unit.stop - 1], entries[unit.stop]
-            is_apart = last.index != (following.index or 0) - 1 or (cut is not None and last.id in cut.held)
-            if is_apart or any(entries[place].restarts for place in unit):
+            if (entries[unit.start].index or 0) < start or any(entries[place].restarts for place in unit):
                 barriers.append(unit.stop)
         return barriers[-1]
 
