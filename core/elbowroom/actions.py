@@ -62,7 +62,8 @@ class Actions(Generic[N]):
         memory = replace(frame.memory, records=tuple(records))
         restored = view.in_window(entries, places, memory.cut, memory.pins)
         had_left = undone.report.messages_after < undone.report.messages_before
-        if had_left and len(entries) == len(frame.kept):
+        were_pinned_back = (view.boundary(undone.cut, places) or 0) > len(undone.cut.held)
+        if had_left and len(entries) == len(frame.kept) and not were_pinned_back:
             raise ElbowroomError(
                 "The messages to restore are no longer in the conversation's storage, so nothing was undone."
             )

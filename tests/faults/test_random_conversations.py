@@ -13,8 +13,8 @@ from tests.faults.walk import Walk
 STEPS = 20
 
 _FIRST, _, _LAST = os.environ.get("FAULT_SEEDS", "0-23").partition("-")
-# A pinned tool exchange with no thinking, ahead of a prompt; and a pin that brings a message back on Strands.
-_RARE_CASES = (131, 210, 184)
+# In the first two, a pinned tool exchange has no thinking. In the others, a pin brings a message back.
+_RARE_CASES = (131, 210, 184, 322)
 
 
 @pytest.mark.parametrize("seed", sorted({*range(int(_FIRST), int(_LAST or _FIRST) + 1), *_RARE_CASES}))
