@@ -28,9 +28,11 @@ _CUT_MARK = re.compile(r" \(cut; recall id \w+\)$")
 _SENTENCE = re.compile(
     r"[^\n.!?।؟。！？]{1,400}[.!?](?=\s)|[^\n]{1,400}?(?:[.!?।؟](?=\s)|[。！？]|(?=\n)|$)|[^\n]{400}"
 )
-# Each branch opens with a literal, which lets the search skip ahead. That is several times faster.
-_LOG_LINE = re.compile(r":\d\d:\d\d|INFO\b|DEBUG\b|WARN(?:ING)?\b|ERROR\b|TRACE\b|;\s*$|\{\s*$|\}\s*$")
-_STACK_FRAME = re.compile(r"\s*(?:at \S+ ?\(|File \")")
+_MACHINE = re.compile(
+    r"\d\d:\d\d:\d\d|\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b|^\s*(?:at \S+ ?\(|File \")|[;{}]\s*$"
+)
+# Every match of that holds one of these. Literals are found several times faster, and most prose has none.
+_MACHINE_HINT = re.compile(r":|;|\{|\}|\(|\"|INFO|DEBUG|WARN|ERROR|TRACE")
 _SIGNS = b"0123456789{}[]()<>=|\\/_:;#$%&*+@^~"
 
 
@@ -167,7 +169,7 @@ def _terms(text: str) -> set[str]:
 
 def _is_machine_output(sentence: str) -> bool:
     signs = len(sentence) - len(_without_signs(sentence))
-    return signs * 4 > len(sentence) or bool(_LOG_LINE.search(sentence) or _STACK_FRAME.match(sentence))
+    return signs * 4 > len(sentence) or bool(_MACHINE_HINT.search(sentence) and _MACHINE.search(sentence))
 
 
 def _without_signs(text: str) -> str:
