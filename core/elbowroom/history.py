@@ -4,7 +4,6 @@ import hashlib
 from collections import Counter as Tally
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import repeat
 from typing import Any, Generic, Protocol, TypeVar
 
 from elbowroom.counting import Counter
@@ -260,11 +259,6 @@ def _wire_size(content: str | bytes) -> int:
     # Some clients escape every character outside ASCII, which takes six bytes.
     escaped = 0 if content.isascii() else len(content) - len(content.encode("ascii", "ignore"))
     return _WRAPPING_BYTES + len(content) + 5 * escaped
-
-
-def columns(rows: Sequence[Any], *keys: str) -> list[object]:
-    """These values of each dict, found with no loop in Python."""
-    return list(zip(*(map(dict.get, rows, repeat(key)) for key in keys), strict=True))
 
 
 def _common_length(new: list[object], old: list[object]) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
@@ -17,7 +18,6 @@ from langchain_core.messages import (
 
 from elbowroom.edits import Edit
 from elbowroom.formats import read_message
-from elbowroom.history import columns
 from elbowroom.messages import Message, Other, to_json
 from elbowroom.rewriting import rewrite, typed_text
 
@@ -31,10 +31,9 @@ class LangChainDialect:
         return native.id
 
     def shapes(self, natives: Sequence[BaseMessage]) -> list[object]:
-        names = ("id",) * self.keeps_names
-        return columns(
-            list(map(attrgetter("__dict__"), natives)), *names, "type", "content", "tool_calls", "tool_call_id"
-        )
+        keys = ("id",) * self.keeps_names + ("type", "content", "tool_calls", "tool_call_id")
+        rows = list(map(attrgetter("__dict__"), natives))
+        return list(zip(*(map(dict.get, rows, repeat(key)) for key in keys), strict=True))  # No loop in Python.
 
     def read(self, native: BaseMessage) -> Message:
         if isinstance(native, ToolMessage):

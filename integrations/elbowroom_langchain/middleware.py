@@ -122,8 +122,8 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
         messages, passing = split_passing(sent, request.state.get("messages", ()), BY_NAME)
         users_tools = self._users_tools(request.tools)
         setup = self._setup(request.model, request.system_message, users_tools, request.model_settings, opening)
-        config, is_whole = node_config(request.runtime)
-        host = self._running_host(pace, config, request.state, messages, in_call=True, is_whole=is_whole)
+        config, is_full_config = node_config(request.runtime)
+        host = self._running_host(pace, config, request.state, messages, in_call=True, is_full_config=is_full_config)
         host.setup = host.slot.setup = setup
         host.passing = passing
         host.on_stream = node_stream(config, request.runtime.stream_writer) if request.runtime else None
@@ -149,12 +149,12 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
         values: Any,
         messages: Sequence[BaseMessage],
         in_call: bool,
-        is_whole: bool = True,
+        is_full_config: bool = True,
     ) -> LangChainHost:
         identity = Identity.of(config)
         slot, by_prefix = self._workspace.slot(identity, messages), self._workspace.by_prefix(identity, in_call)
         host = LangChainHost(pace, identity, slot, by_prefix, slot.setup or Setup(), messages, in_call=in_call)
-        may_have_checkpointer = not is_whole and identity.conversation_id is not None
+        may_have_checkpointer = not is_full_config and identity.conversation_id is not None
         if may_have_checkpointer or GAUGE in values or private.has_checkpointer(config):
             spare = by_prefix if identity.graphs or may_have_checkpointer else None
             host.keeper, host.dialect = InGraphState(values, slot, spare), BY_NAME

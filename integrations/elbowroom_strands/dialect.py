@@ -33,10 +33,9 @@ class StrandsDialect:
         parts, name = read_content(native["content"]), native.get("tracking_id", "")
         # A summary has the user's role, but it is not what the user said. Only a provider's own hides what precedes it.
         is_digest = name.startswith(DIGEST)
+        is_summary = is_digest or name == self.summary_id
         is_providers = any(block["summary"].get("provider") for block in native["content"] if "summary" in block)
-        kinds = (neutral.Text,) * (is_digest or name == self.summary_id) + (neutral.ProviderSummary,) * (
-            not is_providers
-        )
+        kinds = (neutral.Text,) * is_summary + (neutral.ProviderSummary,) * (not is_providers)
         kind = neutral.INHERITED if is_digest else "summary"
         return neutral.Message(
             native["role"],
