@@ -34,7 +34,12 @@ def write(home, folder):
         agent.chat.compact()
         provider.script = worker()
         agent.say("Last request.")
-        recorded = {"request": [block.text for block in provider.requests[-1].blocks]}
+        record(home, agent, folder)
+
+
+def record(home, agent, folder, **recorded):
+    """Write down the last request, and whatever of the conversation is not in the folder already."""
+    recorded["request"] = [block.text for block in agent.provider.requests[-1].blocks]
     # A database file would tie the fixture to one checkpointer's own format.
     if home == "checkpoint":
         recorded["values"] = dict(agent.agent.get_state(agent.config).values, messages=None)

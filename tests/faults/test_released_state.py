@@ -9,7 +9,7 @@ from elbowroom.history.document import VERSION
 from tests.faults import released_state
 from tests.support.agents import SUMMARY, document, summary_calls
 
-FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("state-v*/*"))
+FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("state-v?/*"))
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
