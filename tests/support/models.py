@@ -3,6 +3,7 @@
 Imports are local, so that a test needs only the framework and the SDK that it uses.
 """
 
+import ssl
 from functools import cache
 
 MAX_TOKENS = 256
@@ -10,11 +11,15 @@ MODEL_IDS = {
     "anthropic": "claude-sonnet-4-5",
     "openai": "gpt-4o",
     "bedrock": "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+    "gemini": "gemini-3-flash-preview",
+    "responses": "gpt-5",
 }
 
 _API_KEY = "testing"
 # Below Anthropic's minimum, which would not leave a small window any room.
 _THINKING = {"thinking": {"type": "enabled", "budget_tokens": MAX_TOKENS // 2}}
+# Google's client would load every root certificate, which the loopback does not need, for each of Strands' requests.
+_NO_ROOTS = dict.fromkeys(("verify", "ssl"), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
 
 
 def strands_model(dialect, provider, model_id=None, **config):
@@ -41,6 +46,19 @@ def strands_model(dialect, provider, model_id=None, **config):
 
             config = {"additional_request_fields": thinking | params, "boto_session": _boto_session()} | config
             return BedrockModel(endpoint_url=provider.url, boto_client_config=_no_retries(), **config)
+        case "gemini":
+            from strands.models.gemini import GeminiModel
+
+            options = {"base_url": provider.url, "client_args": _NO_ROOTS, "async_client_args": _NO_ROOTS}
+            params = {"max_output_tokens": config.pop("max_tokens")} | params
+            return GeminiModel(client_args={"api_key": _API_KEY, "http_options": options}, params=params, **config)
+        case "responses":
+            from openai import AsyncOpenAI
+            from strands.models.openai_responses import OpenAIResponsesModel
+
+            client = AsyncOpenAI(base_url=f"{provider.url}/v1", api_key=_API_KEY, max_retries=0)
+            params = {"max_output_tokens": config.pop("max_tokens")} | params
+            return OpenAIResponsesModel(client=client, params=params, **config)
     raise ValueError(f"Unknown dialect: {dialect}")
 
 
@@ -67,6 +85,16 @@ def langchain_model(dialect, provider, model_id=None, **config):
             )
             config = {"additional_model_request_fields": thinking or None} | config
             return ChatBedrockConverse(client=runtime, bedrock_client=control, **config)
+        case "gemini":
+            from langchain_google_genai import ChatGoogleGenerativeAI
+
+            config = {"max_retries": 1, "client_args": _NO_ROOTS} | config  # It counts the first attempt as a retry.
+            return ChatGoogleGenerativeAI(base_url=provider.url, api_key=_API_KEY, **config)
+        case "responses":
+            from langchain_openai import ChatOpenAI
+
+            config = {"use_responses_api": True, "max_retries": 0} | config
+            return ChatOpenAI(base_url=f"{provider.url}/v1", api_key=_API_KEY, **config)
     raise ValueError(f"Unknown dialect: {dialect}")
 
 

@@ -170,7 +170,7 @@ def _deltas(block):
         yield {"type": "signature_delta", "signature": block.signature}
 
 
-def write_refusal(refusal):
+def write_refusal(refusal, request=None):
     error = {"type": _ERROR_TYPES.get(refusal.status, "api_error"), "message": refusal.message}
     return wire.json_response({"type": "error", "error": error}, refusal.status)
 

@@ -160,6 +160,6 @@ def _deltas(block):
         yield {"reasoningContent": {"signature": block.signature}}
 
 
-def write_refusal(refusal):
+def write_refusal(refusal, request=None):
     error_type = _ERROR_TYPES.get(refusal.status, "InternalServerException")
     return wire.json_response({"message": refusal.message}, refusal.status, {"x-amzn-ErrorType": error_type})

@@ -133,7 +133,7 @@ def _deltas(text, calls):
             yield {"tool_calls": [{"index": index, "function": {"arguments": half}}]}
 
 
-def write_refusal(refusal):
+def write_refusal(refusal, request=None):
     error = {"message": refusal.message, "type": "invalid_request_error", "param": None, "code": None}
     if refusal.kind in ("overflow", "no_room_for_reply"):
         error |= {"param": "messages", "code": "context_length_exceeded"}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from . import anthropic, bedrock, openai, rules, thinking, tokenizer
+from . import anthropic, bedrock, gemini, openai, responses, rules, thinking, tokenizer
 from .cache import PrefixCache
 from .reply import Completion, Refusal, Reply, Usage
 from .request import Block, Request, as_json
@@ -21,6 +21,9 @@ _DIALECTS_BY_OPERATION = {
     "completions": openai,
     "converse": bedrock,
     "converse-stream": bedrock,
+    "generateContent": gemini,
+    "streamGenerateContent": gemini,
+    "responses": responses,
 }
 
 
@@ -42,6 +45,7 @@ class StrictProvider:
     script: Callable[[Request], Reply] = lambda request: Reply("ok")
     binds_thinking: bool = False
     thinking: bool = False
+    """Without it, Gemini and Responses still send signatures and reasoning items, with no thoughts behind them."""
     max_images: int | None = None
     max_bytes: int | None = None
     report_usage: bool = True
@@ -70,9 +74,9 @@ class StrictProvider:
 
     def _respond(self, path, payload):
         parent, _, operation = path.rpartition("/")
-        if parent == "/v1/models":
+        dialect = _DIALECTS_BY_OPERATION.get(operation.rpartition(":")[2])  # Gemini's follows the model and a colon.
+        if dialect is None and parent == "/v1/models":
             return anthropic.write_model(unquote(operation), self.window)
-        dialect = _DIALECTS_BY_OPERATION.get(operation)
         if dialect is None:
             return anthropic.write_refusal(Refusal(404, f"Not found: {path}"))
         try:
@@ -96,7 +100,7 @@ class StrictProvider:
             reply = self.script(request)
         except Refusal as refusal:
             self.refusals.append(Refused(request, refusal.kind, refusal.message))
-            return dialect.write_refusal(refusal)
+            return dialect.write_refusal(refusal, request)
         self.requests.append(request)
         blocks = tuple(self._blocks(dialect, request, reply))
         written = self._cache.write(request)

@@ -24,7 +24,8 @@ class Block:
 
     `role` is user, assistant or system; tool results are the user's in every dialect. `kind` is text, call, result,
     thinking, image, document, other, or empty for a message with no content. Media inside a tool result follow it as
-    blocks with its `call_id`.
+    blocks with its `call_id`. Sealed thoughts go with the block that they led to, and `thought_tokens` is what the
+    model reads of them in this request.
     """
 
     role: str
@@ -32,7 +33,8 @@ class Block:
     text: str = ""
     call_id: str = ""
     name: str = ""
-    signature: str = field(default="", repr=False)  # Of thinking, its signature; of media, a digest.
+    signature: str = field(default="", repr=False)  # Of thoughts, their signature; of media, a digest.
+    thought_tokens: int = field(default=0, compare=False, repr=False)
     message: int = field(default=0, compare=False, repr=False)
     position: int = field(default=0, compare=False, repr=False)
 

@@ -2,13 +2,13 @@
 
 from itertools import pairwise, takewhile
 
-from . import thinking
+from . import gemini_rules, responses_rules, thinking
 from .reply import Refusal
 from .request import Turn
 
 
 def check(request, provider, wording):
-    for rule in _RULES:
+    for rule in _OWN_RULES.get(request.dialect, _RULES):
         for kind, facts in rule(request, provider):
             if kind not in provider.waives:
                 raise Refusal(413 if kind == "too_many_bytes" else 400, wording[kind].format(**facts), kind)
@@ -97,11 +97,14 @@ def _images(request, provider):
 
 
 def _window(request, provider):
+    if request.tokens > provider.window:
+        yield "overflow", {"tokens": request.tokens, "limit": provider.window}
+
+
+def _room_for_reply(request, provider):
     reply = request.max_tokens or 0
     facts = {"tokens": request.tokens, "reply": reply, "total": request.tokens + reply, "limit": provider.window}
-    if request.tokens > provider.window:
-        yield "overflow", facts
-    elif request.tokens + reply > provider.window:
+    if request.tokens <= provider.window < request.tokens + reply:
         yield "no_room_for_reply", facts
 
 
@@ -116,4 +119,10 @@ _RULES = (
     _thinking_opens_loop,
     _images,
     _window,
+    _room_for_reply,
 )
+# The window of these two limits the input alone.
+_OWN_RULES = {
+    "gemini": (_bytes, *gemini_rules.RULES, _images, _window),
+    "responses": (_bytes, *responses_rules.RULES, _images, _window),
+}

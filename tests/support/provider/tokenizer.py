@@ -21,4 +21,4 @@ def count_text(text):
 
 
 def count_block(block):
-    return _FIXED_PRICES.get(block.kind, 0) + count_text(block.name) + count_text(block.text)
+    return _FIXED_PRICES.get(block.kind, 0) + count_text(block.name) + count_text(block.text) + block.thought_tokens
