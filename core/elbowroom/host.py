@@ -100,6 +100,10 @@ class Reply(Generic[N]):
     """The model that answered, in the provider's words."""
 
 
+RetryPolicy = Callable[[Exception], Awaitable[float | None]]
+"""Given each error of one call in turn, the seconds to wait before the next attempt, or None to give up."""
+
+
 @dataclass(frozen=True, slots=True)
 class SummaryModel(Generic[N]):
     """A model that can be asked for a summary. Its calls must stay out of the user's stream.
@@ -109,9 +113,16 @@ class SummaryModel(Generic[N]):
 
     model: Model
     ask: Callable[[list[N]], Awaitable[Reply[N]]]
-    """Sends these messages alone."""
+    """Sends these messages alone, with the options that `summary_options.for_transcript` leaves."""
     resume: Callable[[Request[N]], Awaitable[Reply[N]]] | None = None
-    """Sends them under the agent's system prompt and tools, so that the cache is read. Only the agent's model can."""
+    """Sends them under the agent's system prompt and tools, so that the cache is read. Only the agent's model can.
+
+    It has the options that `summary_options.for_resuming` leaves.
+    """
+    agents_options: Callable[[], Sequence[Mapping[str, Any]]] = tuple
+    """Each set of options in the agent's own requests, with their `tools` and the blocks of their `system` prompt."""
+    new_retry_policy: Callable[[], RetryPolicy] | None = None
+    """For a framework that tries a call again after its client has given up."""
 
 
 class Host(ABC, Generic[N]):

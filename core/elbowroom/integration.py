@@ -17,7 +17,7 @@ from elbowroom.history.compaction_state import CompactionState, Digest, Record
 from elbowroom.history.entries import Entry, fingerprint, short_id
 from elbowroom.history.reader import MessageAdapter
 from elbowroom.history.state import State, decode
-from elbowroom.host import ConversationData, Host, Reply, Request, SummaryModel, split_transient
+from elbowroom.host import ConversationData, Host, Reply, Request, RetryPolicy, SummaryModel, split_transient
 from elbowroom.messages import cache_points, markup
 from elbowroom.messages.edits import SCREENSHOT_RESULT, Edit
 from elbowroom.messages.formats.access import fields, first, items, string
@@ -27,6 +27,7 @@ from elbowroom.messages.formats.tools import read_tool
 from elbowroom.messages.formats.turns import read_message
 from elbowroom.messages.parts import INHERITED, Message, Other, ProviderSummary, Text, Tool, ToolResult, to_json, walk
 from elbowroom.messages.rewriting import BLANK_SCREEN_URL, rewrite, typed_text
+from elbowroom.providers import summary_options
 from elbowroom.providers.limits import limits_for
 from elbowroom.providers.models import Model, reply_cap
 from elbowroom.providers.rules import holds_history
@@ -72,6 +73,7 @@ __all__ = [
     "Record",
     "Reply",
     "Request",
+    "RetryPolicy",
     "RunMode",
     "State",
     "SummaryFunction",
@@ -104,6 +106,7 @@ __all__ = [
     "split_transient",
     "storage_error",
     "string",
+    "summary_options",
     "to_json",
     "tools",
     "transcript",

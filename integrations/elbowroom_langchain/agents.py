@@ -84,6 +84,7 @@ class Agents:
             prefix,
             bound_model.takes_tools,
             bound_model.watch_only_reason,
+            options=request.model_settings,
         )
 
     def prefix(self, request: ModelRequest[Any], model_call: private.Handler | None) -> Prefix:
@@ -93,6 +94,7 @@ class Agents:
             model=request.model,
             messages=[],
             tools=request.tools,
+            tool_choice=request.tool_choice,
             response_format=request.response_format,
             model_settings=request.model_settings,
         )
@@ -120,4 +122,6 @@ class Agents:
 
 def _bind(request: ModelRequest[Any]) -> Runnable[Any, Any]:
     model, options = request.model, request.model_settings
-    return model.bind_tools(request.tools, **options) if request.tools else model.bind(**options)
+    if not request.tools:
+        return model.bind(**options)
+    return model.bind_tools(request.tools, **{"tool_choice": request.tool_choice, **options})

@@ -33,6 +33,8 @@ class CallSetup:
     can_add_tools: bool = False
     watch_only_reason: str | None = None
     no_summary_reason: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """What this call gives the model beside its messages and tools."""
 
 
 def cache_marker(messages: Sequence[BaseMessage]) -> Mapping[str, Any] | None:

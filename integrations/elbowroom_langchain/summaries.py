@@ -1,7 +1,7 @@
 """Calls for a summary. They stay out of the user's streams and callbacks, and their tokens are still on the bill."""
 
 import contextvars
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,28 +12,34 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableParallel,
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import ensure_config, var_child_runnable_config
 
-from elbowroom.integration import CallerLoop, Reply, Request, RunMode, SummaryModel, detached
+from elbowroom.integration import CallerLoop, Reply, Request, RunMode, SummaryModel, detached, summary_options
 from elbowroom_langchain.call_setup import CallSetup, Prefix, cache_marker
-from elbowroom_langchain.models import BoundModel, model_step, read_reply
+from elbowroom_langchain.models import BoundModel, model_step, read_reply, resolved
+from elbowroom_langchain.options import option_sets, with_options
 
 SOURCE = "elbowroom"
 """The `lc_source` of the summarizer's calls."""
 
-_SHAPE_THE_REPLY = {"tool_choice", "response_format", "stop", "ls_structured_output_format", "output_format"}
-_SERVE_THE_AGENT = {"tools", "functions", "function_call", "parallel_tool_calls", "strict", "cache_control"}
+_STRUCTURED = "ls_structured_output_format"
+"""The option by which `with_structured_output` marks a model that it has put a parser after."""
 
 
 def summary_model(given: Any, setup: CallSetup, mode: RunMode) -> SummaryModel[BaseMessage] | None:
-    if not (given or setup.runnable):
+    if given:
+        model = _bare(given) if _STRUCTURED in BoundModel.of(given).options else given
+    elif setup.runnable:
+        model = _bare(setup.runnable.bind(**setup.options) if setup.options else setup.runnable)
+    else:
         return None
-    model, ask = given or _without(setup.runnable, _SHAPE_THE_REPLY | _SERVE_THE_AGENT), partial(_ask, CallerLoop(mode))
-
-    async def resume(prefix: Prefix, request: Request[BaseMessage]) -> Reply[BaseMessage]:
-        bound = _without(prefix.bind(request.tools), _SHAPE_THE_REPLY)
-        return await ask(bound, [*prefix.system, *_marked(request.messages, prefix.cache_marker)])
-
-    resumed = partial(resume, setup.prefix) if setup.prefix and not given else None
-    return SummaryModel(BoundModel.of(model).describe(), partial(ask, model), resumed)
+    caller, described = CallerLoop(mode), BoundModel.of(model).describe()
+    if given or not setup.prefix:
+        return SummaryModel(described, partial(_send_transcript, caller, model))
+    return SummaryModel(
+        described,
+        partial(_send_transcript, caller, model),
+        partial(_resume, caller, setup.prefix),
+        partial(_agents_options, setup.prefix),
+    )
 
 
 def mute(config: RunnableConfig) -> None:
@@ -52,6 +58,22 @@ def mute(config: RunnableConfig) -> None:
 def count(config: RunnableConfig, message: BaseMessage) -> None:
     for handler in {*_usage_handlers(config), *_usage_variables().values()}:
         handler.on_llm_end(LLMResult(generations=[[ChatGeneration(message=message)]]), run_id=None)  # type: ignore[arg-type]
+
+
+async def _send_transcript(
+    caller: CallerLoop, model: Runnable[Any, Any], messages: list[BaseMessage]
+) -> Reply[BaseMessage]:
+    return await _ask(caller, with_options(resolved(model, ensure_config()), summary_options.for_transcript), messages)
+
+
+async def _resume(caller: CallerLoop, prefix: Prefix, request: Request[BaseMessage]) -> Reply[BaseMessage]:
+    model = with_options(_bare(prefix.bind(request.tools)), summary_options.for_resuming)
+    return await _ask(caller, model, [*prefix.system, *_marked(request.messages, prefix.cache_marker)])
+
+
+def _agents_options(prefix: Prefix) -> list[Mapping[str, Any]]:
+    prompts = ({"system": message.content} for message in prefix.system)
+    return [*option_sets(_bare(prefix.bind(()))), *prompts, prefix.cache_marker or {}]
 
 
 async def _ask(caller: CallerLoop, model: Runnable[Any, Any], messages: list[BaseMessage]) -> Reply[BaseMessage]:
@@ -75,25 +97,20 @@ def _usage_variables() -> dict[contextvars.ContextVar[Any], BaseCallbackHandler]
     return {variable: value for variable, value in found if isinstance(value, UsageMetadataCallbackHandler)}
 
 
-def _without(runnable: Any, names: Collection[str]) -> Runnable[Any, Any]:
-    """The model, its fallbacks and the steps before it, without these options and without what parses its output."""
+def _bare(runnable: Any) -> Runnable[Any, Any]:
+    """The model, its fallbacks and the steps before it, without their callbacks and what parses their output."""
     changed = runnable
     if isinstance(runnable, RunnableBindingBase):
-        options = {name: value for name, value in runnable.kwargs.items() if name not in names}
-        if isinstance(output := options.get("output_config"), Mapping):  # Its effort is part of what is cached.
-            options["output_config"] = {name: value for name, value in output.items() if name != "format"}
         config = {"configurable": runnable.config.get("configurable", {})}
-        changed = runnable.model_copy(
-            update={"bound": _without(runnable.bound, names), "kwargs": options, "config": config}
-        )
+        changed = runnable.model_copy(update={"bound": _bare(runnable.bound), "config": config})
     elif isinstance(runnable, RunnableWithFallbacks):
-        main, *others = (_without(model, names) for model in runnable.runnables)
+        main, *others = map(_bare, runnable.runnables)
         changed = main.with_fallbacks(others, exceptions_to_handle=runnable.exceptions_to_handle)
     elif isinstance(runnable, RunnableSequence):
         *before, step = runnable.steps[: model_step(runnable) + 1]
-        changed = RunnableSequence(*before, _without(step, names)) if before else _without(step, names)
+        changed = RunnableSequence(*before, _bare(step)) if before else _bare(step)
     elif isinstance(runnable, RunnableParallel) and "raw" in runnable.steps__:
-        changed = _without(runnable.steps__["raw"], names)
+        changed = _bare(runnable.steps__["raw"])
     result: Runnable[Any, Any] = changed
     return result
 

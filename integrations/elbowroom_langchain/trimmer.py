@@ -181,6 +181,7 @@ class Trimmer(Runnable[LanguageModelInput, Any]):
             prefix=Prefix(system, lambda _: bound, cache_marker(messages[-3:])),
             watch_only_reason=bound_model.watch_only_reason,
             no_summary_reason=_BYPASSED if has_own_summarizer and prepares_input(own) else None,
+            options=options,
         )
 
     def _around(self, method: str, *arguments: Any, **kwargs: Any) -> "Trimmer":

@@ -34,7 +34,7 @@ from elbowroom_strands.manager import KEY, PerAgentManager, Saved
 from elbowroom_strands.messages import joined
 from elbowroom_strands.screening import Screens, as_message
 from elbowroom_strands.stores import MemoryStore
-from elbowroom_strands.summaries import Asker, Prefix
+from elbowroom_strands.summaries import Asker, Prefix, retry_policies
 from elbowroom_strands.window import LiveWindow, name_messages, without_digests
 
 
@@ -219,8 +219,9 @@ class StrandsHost(Host[Message]):
         if manager.screening and not self._call:
             system: Any = manager.screening.as_shown(as_message(prefix.system))["content"]
             prefix = Prefix(system or None, prefix.tools if manager.last_tools is None else manager.last_tools)
-        resume = partial(prefix.resume, asker) if model is self._model else None
-        return SummaryModel(models.describe(model), asker.ask, resume)
+        resume = partial(asker.resume, prefix) if model is self._model else None
+        options = partial(asker.agents_options, prefix)
+        return SummaryModel(models.describe(model), asker.ask, resume, options, retry_policies(agent))
 
     def count_summary(self, model: ModelInfo, reply: Reply[Message]) -> None:
         if self._call and self._call.invocation_context:

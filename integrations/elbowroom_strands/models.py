@@ -1,7 +1,7 @@
 """What a Strands model says of itself and of a call."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from strands import InvocationContext
@@ -85,6 +85,25 @@ def count(invocation: InvocationContext, reply: Reply[Message]) -> None:
     """Add a call that `ask` made to an invocation's usage, in the provider's own terms."""
     if reply.message and (metadata := reply.message.get("metadata")):
         private.record_usage(invocation, metadata["usage"], metadata["custom"]["model"])
+
+
+def options(model: Model) -> dict[str, Any]:
+    """The model's config, but for a `cache_config` that marks nothing and only names the key of OpenAI's cache."""
+    module = type(model).stream.__module__
+    takes_no_markers = module == "strands.models.openai" or (
+        module == "strands.models.openai_responses" and model.model_info.capabilities.prompt_caching != "cache_points"
+    )
+    config = private.stored_config(model)
+    return {name: value for name, value in config.items() if not (name == "cache_config" and takes_no_markers)}
+
+
+def with_options(model: Model, change: Callable[[Mapping[str, Any]], dict[str, Any]]) -> Model:
+    """A copy with its `options` changed. A model that needs no change is not copied, as it may hold state."""
+    own = options(model)
+    if (changed := change(own)) == own:
+        return model
+    others = {name: value for name, value in private.stored_config(model).items() if name not in own}
+    return private.with_config(model, others | changed)
 
 
 def unguarded(model: Model, summarizer: Model) -> str | None:

@@ -1,6 +1,7 @@
 """Every use of what Strands and its companions do not publish. Each has a test that fails when it moves."""
 
 import inspect
+from collections.abc import Mapping
 from copy import copy
 from typing import Any
 
@@ -12,6 +13,7 @@ from strands.middleware import InvokeModelStage
 from strands.models import Model
 from strands.models._provider_name import _model_key
 from strands.models.routing import ModelRouter
+from strands.retry import ModelRetryStrategy
 from strands.session import SessionManager, SnapshotSessionManager
 from strands.storage import Storage
 from strands.types.event_loop import Usage
@@ -74,6 +76,16 @@ def metadata(agent: Agent) -> AgentMetadata:
     return agent._metadata
 
 
+def retry_strategy(agent: Agent) -> ModelRetryStrategy:
+    return agent._retry_strategy
+
+
+def restarted(strategy: ModelRetryStrategy) -> ModelRetryStrategy:
+    """A copy that has counted no attempts. The agent's own is counting those of the agent's call."""
+    (twin := copy(strategy))._reset_retry_state()
+    return twin
+
+
 def usage_key(model: Model) -> ModelKey:
     return _model_key(model)
 
@@ -95,6 +107,18 @@ def lasting_client(model: Model) -> Any:
 def with_client(model: Model, client: object) -> Model:
     """A copy of the model, with this in the place of its lasting client."""
     vars(twin := copy(model))["_custom_client" if getattr(model, "_custom_client", None) else "client"] = client
+    return twin
+
+
+def stored_config(model: Model) -> Mapping[str, Any]:
+    """What the model builds its requests from. `get_config` adds to it. Empty if it is kept in some other way."""
+    config = vars(model).get("config")
+    return config if isinstance(config, Mapping) else {}
+
+
+def with_config(model: Model, config: Mapping[str, Any]) -> Model:
+    """A copy of the model, with this as its stored config. `update_config` cannot take an entry out."""
+    vars(twin := copy(model))["config"] = config
     return twin
 
 

@@ -10,6 +10,7 @@ from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 from langchain_aws.middleware import BedrockPromptCachingMiddleware
 from langchain_core.callbacks import BaseCallbackHandler, UsageMetadataCallbackHandler, get_usage_metadata_callback
+from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel
@@ -82,6 +83,77 @@ def test_it_has_the_tools_of_a_response_format_and_is_not_forced_into_that(provi
     (summary,) = summary_calls(provider)
     assert summary.body["tools"] == provider.requests[0].body["tools"]
     assert not {"tool_choice", "response_format"} & summary.body.keys()
+
+
+@wrap_model_call
+def forced(request, handler):
+    return handler(request.override(tool_choice="any"))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "caching", "mark"),
+    [
+        ("anthropic", AnthropicPromptCachingMiddleware(), "cache_control"),
+        ("anthropic", newest_marked, "cache_control"),
+        ("bedrock", BedrockPromptCachingMiddleware(), "cachePoint"),
+    ],
+    ids=["anthropic", "by hand", "bedrock"],
+)
+@pytest.mark.parametrize("shape", ["tool", "provider", "middleware"])
+def test_one_that_would_miss_a_structured_agents_cache_writes_none(provider, dialect, caching, mark, shape):
+    answer = Reply(calls=[("Answer", {"text": "Yes."})]) if shape == "tool" else Reply('{"text": "Yes."}')
+    provider.script = lambda request: Reply(SUMMARY) if asks_for_summary(request) else answer
+    response_format = {"tool": ToolStrategy(Answer), "provider": ProviderStrategy(Answer)}.get(shape)
+    others = [caching, forced] if shape == "middleware" else [caching]
+    talk(build(provider, dialect, others, response_format=response_format)[0], 14)
+    assert mark in str(provider.requests[0].body) and summary_calls(provider)
+    assert not any(mark in str(summary.body) for summary in summary_calls(provider))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "tool"),
+    [
+        ("anthropic", {"type": "web_search_20250305", "name": "web_search"}),
+        ("responses", {"type": "web_search"}),
+        ("gemini", {"google_search": {}}),
+    ],
+)
+def test_it_is_offered_none_of_the_agents_server_tools_and_keeps_the_calls_other_settings(provider, dialect, tool):
+    @wrap_model_call
+    def sampled(request, handler):
+        return handler(request.override(model_settings={"top_p": 0.125}))
+
+    agent, chat = build(provider, dialect, [sampled], tools=[fetch, tool])
+    talk(agent, 5)
+    assert not chat.compact(keep=2).summary_failure
+    (summary,) = summary_calls(provider)
+    assert provider.requests[0].body["tools"] and not summary.body.get("tools")
+    assert "0.125" in str(summary.body)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: model.bind_tools([fetch], tool_choice="any", parallel_tool_calls=False).with_retry(),
+        lambda model: model.with_structured_output(Answer),
+        lambda model: model.bind(stop=["END"]).with_fallbacks([model]) | StrOutputParser(),
+    ],
+    ids=["tools", "structured", "chain"],
+)
+def test_what_is_bound_to_the_users_summarizer_is_left_out(provider, wrap):
+    agent, chat = build(provider, "anthropic", settings={"summarizer": wrap(langchain_model("openai", provider))})
+    talk(agent, 5)
+    assert not chat.compact(keep=2).summary_failure
+    (summary,) = summary_calls(provider)
+    assert not {"tools", "tool_choice", "parallel_tool_calls", "response_format", "stop"} & summary.body.keys()
+
+
+def test_leaving_out_truncation_does_not_change_which_of_openais_apis_is_used(provider):
+    agent = start("middleware", provider, "responses", model={"use_responses_api": None, "truncation": "auto"})
+    talk(agent.agent, 5, config=agent.config)
+    assert not agent.chat.compact(keep=2).summary_failure
+    (summary,) = summary_calls(provider)
+    assert "input" in summary.body and "truncation" not in summary.body and summary.cached
 
 
 @either_order

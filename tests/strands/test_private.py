@@ -3,10 +3,13 @@
 import asyncio
 
 import anthropic
+from strands.hooks import AfterModelCallEvent
 from strands.middleware import InvokeModelStage
 from strands.models.openai import OpenAIModel
+from strands.retry import ModelRetryStrategy
 from strands.session import SnapshotSessionManager
 from strands.storage import InMemoryStorage
+from strands.types.exceptions import ModelThrottledException
 
 from elbowroom_strands import ElbowroomPlugin, private
 
@@ -43,3 +46,20 @@ def test_clients():
     own = anthropic.AsyncAnthropic(api_key="none", http_client=anthropic.DefaultAsyncHttpxClient())
     assert not private.made_its_connections(own)
     assert private.lasting_client(OpenAIModel(client=own, model_id="gpt-4o")) is own
+
+
+def test_a_copy_of_a_model_with_another_config():
+    model = OpenAIModel(model_id="gpt-4o", params={"seed": 1})
+    assert private.stored_config(model)["params"] == {"seed": 1}
+    assert "seed" not in private.with_config(model, {"model_id": "gpt-4o"}).format_request([])
+    assert model.format_request([])["seed"] == 1
+
+
+async def test_a_retry_strategy_that_starts_again(build):
+    agent = build(ElbowroomPlugin())
+    assert isinstance(private.retry_strategy(agent), ModelRetryStrategy)
+    strategy = ModelRetryStrategy(max_attempts=2)
+    event = AfterModelCallEvent(agent=agent, exception=ModelThrottledException("Slow down."))
+    assert (await strategy.compute_retry_decision(event)).retry
+    assert (await private.restarted(strategy).compute_retry_decision(event)).retry
+    assert not (await strategy.compute_retry_decision(event)).retry

@@ -30,3 +30,12 @@ def after(block: Mapping[str, Any], point: str) -> list[Any]:
     """A block, with a cache point from `first_in` at its end."""
     fields = json.loads(point or "{}")
     return [block, fields] if _BLOCK in fields else [{**block, **fields}]
+
+
+def removed_from(blocks: list[Any]) -> list[Any]:
+    """The blocks without their cache points."""
+    return [
+        {name: value for name, value in block.items() if name not in _FIELDS} if isinstance(block, Mapping) else block
+        for block in blocks
+        if not (isinstance(block, Mapping) and _BLOCK in block)
+    ]

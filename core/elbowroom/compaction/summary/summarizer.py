@@ -19,6 +19,7 @@ from elbowroom.host import Request
 from elbowroom.providers.counting.counter import counter_for
 from elbowroom.providers.limits import limits_for
 from elbowroom.providers.refusals import is_about_the_account, read_refusal
+from elbowroom.providers.summary_options import SentMessages
 from elbowroom.request.measurement import Measurement
 from elbowroom.request.window import window_for
 from elbowroom.settings import Settings
@@ -52,6 +53,7 @@ class Summarizer(Generic[N]):
         # With no cache to read, a transcript is the shorter request.
         can_resume = source.is_agents_model and task.is_in_view and not is_cold
         self._cached = self._cached_request(measurement) if can_resume else None
+        self._sent = _sent_messages(measurement)
         self._size = self._piece_size(measurement)
 
     async def write(self) -> Summary:
@@ -67,7 +69,9 @@ class Summarizer(Generic[N]):
     async def _from_cache(self) -> str | None:
         """The agent's prompt, tools and history give a server or a model reasons to fail that a transcript lacks."""
         try:
-            return self._checked(await self._source.resume(self._cached)) if self._cached else None
+            if not (self._cached and self._source.can_resume(self._sent)):
+                return None
+            return self._checked(await self._source.resume(self._cached))
         except Exception as error:
             if is_about_the_account(error):
                 raise
@@ -159,3 +163,13 @@ class Summarizer(Generic[N]):
         if text is not whole:
             self.remarks.append("The summary was longer than asked for, and was cut.")
         return text
+
+
+def _sent_messages(measurement: Measurement[N]) -> SentMessages:
+    # The provider's own count leaves out whatever its server cleared.
+    estimate = int(_UNKNOWN_RATE * (measurement.head.tokens + measurement.outgoing.tokens))
+    return SentMessages(
+        tokens=max(measurement.used, estimate),
+        tool_calls=sum(len(entry.message.calls) for entry in measurement.view),
+        has_cache_marker=any(entry.message.cache_point for entry in measurement.view),
+    )
