@@ -11,9 +11,20 @@ from strands import Agent, tool
 from strands.types.exceptions import ContextWindowOverflowException, ModelThrottledException
 
 from tests.support.models import MAX_TOKENS, langchain_model, strands_model
-from tests.support.provider import DIALECTS, IMAGE_TOKENS, Refusal, Reply, StrictProvider, count_text, in_order
+from tests.support.provider import (
+    ALL_DIALECTS,
+    DIALECTS,
+    Refusal,
+    Reply,
+    StrictProvider,
+    count_text,
+    in_order,
+)
+from tests.support.provider.tokenizer import image_tokens
 
-every_dialect = pytest.mark.parametrize("dialect", DIALECTS)
+every_dialect = pytest.mark.parametrize("dialect", ALL_DIALECTS)
+# Gemini and Responses have rules of their own, which test_sealing_dialects.py covers.
+dialects_of_common_rules = pytest.mark.parametrize("dialect", DIALECTS)
 claude_dialects = pytest.mark.parametrize("dialect", ["anthropic", "bedrock"])
 
 NOVA = "us.amazon.nova-pro-v1:0"
@@ -96,7 +107,8 @@ def test_strands_gets_usage_in_each_providers_own_way(dialect, provider):
     agent("One.")
     usage = agent("Two.").message["metadata"]["usage"]
     request = provider.requests[-1]
-    beside = 0 if dialect == "openai" else usage["cacheReadInputTokens"] + usage["cacheWriteInputTokens"]
+    is_apart = dialect in ("anthropic", "bedrock")
+    beside = usage["cacheReadInputTokens"] + usage["cacheWriteInputTokens"] if is_apart else 0
     assert usage["inputTokens"] + beside == request.tokens
     assert usage["cacheReadInputTokens"] == request.cached > 0
 
@@ -129,7 +141,7 @@ def test_markers_limit_the_cache_and_are_no_part_of_the_prefix(dialect, provider
     assert second.cached == first.prefix_tokens[1]
 
 
-@every_dialect
+@dialects_of_common_rules
 def test_the_window_holds_the_input_and_the_reply_to_the_token(dialect, provider):
     chat = chat_on(dialect, provider)
     provider.window = chat.invoke([ASK]).usage_metadata["input_tokens"] + MAX_TOKENS
@@ -139,14 +151,14 @@ def test_the_window_holds_the_input_and_the_reply_to_the_token(dialect, provider
         chat.invoke([ASK])
 
 
-@pytest.mark.parametrize(("dialect", "model_id"), [*((dialect, None) for dialect in DIALECTS), ("bedrock", NOVA)])
+@pytest.mark.parametrize(("dialect", "model_id"), [*((dialect, None) for dialect in ALL_DIALECTS), ("bedrock", NOVA)])
 def test_strands_recognises_the_overflow(dialect, model_id, provider):
     with pytest.raises(ContextWindowOverflowException):
         agent_on(dialect, provider, model_id=model_id)("word " * 9000)
     assert {refusal.kind for refusal in provider.refusals} == {"overflow"}
 
 
-@every_dialect
+@dialects_of_common_rules
 @pytest.mark.parametrize(
     ("kind", "messages"),
     [
@@ -165,7 +177,7 @@ def test_a_broken_history_is_refused(dialect, kind, messages, provider):
         chat_on(dialect, provider).invoke(messages)
 
 
-@every_dialect
+@dialects_of_common_rules
 @pytest.mark.parametrize(("kind", "text"), [("empty_text", ""), ("blank_text", " \n")])
 async def test_empty_text_is_refused(dialect, kind, text, provider):
     messages = [{"role": "user", "content": [{"text": "Hello."}, {"text": text}]}]
@@ -255,7 +267,9 @@ def test_a_tool_loop_must_open_with_thinking_unless_the_model_binds_it(dialect, 
 def test_images_have_a_fixed_price_and_a_limit(dialect, provider):
     provider.max_images = 1
     model = langchain_model(dialect, provider)
-    assert model.invoke([HumanMessage([IMAGE])]).usage_metadata["input_tokens"] == pytest.approx(IMAGE_TOKENS, abs=10)
+    assert model.invoke([HumanMessage([IMAGE])]).usage_metadata["input_tokens"] == pytest.approx(
+        image_tokens(dialect), abs=10
+    )
     with refused(provider, "too_many_images"):
         model.invoke([HumanMessage([IMAGE, IMAGE])])
 

@@ -13,6 +13,7 @@ from tests.support import agents
 from tests.support.agents import SUMMARY, png, prose
 from tests.support.provider import Refusal, Reply, in_order
 
+WINDOW = 272_000  # The most that the model of every dialect takes.
 TYPES = {"pdf": "application/pdf", "png": "image/png"}
 
 
@@ -64,7 +65,7 @@ def refusing(is_refused, status, message):
 
 @pytest.fixture
 def agent(start, provider):
-    provider.window = 1_000_000
+    provider.window = WINDOW
     return start(summarizer=lambda request: SUMMARY)
 
 
@@ -85,7 +86,7 @@ def test_old_documents_give_way_to_the_new_one_and_no_words_leave(agent, provide
     assert len(provider.refusals) == 1
     texts = [block.text for block in provider.requests[-1].blocks]
     assert all(f"Question {turn}." in texts for turn in range(7))
-    assert agent.chat.status().window == 1_000_000
+    assert agent.chat.status().window == WINDOW
 
 
 def test_a_document_with_too_many_pages_goes_alone(agent, provider, caplog):
@@ -173,4 +174,4 @@ def test_an_ordinary_rate_limit_compacts_nothing(agent, provider, words, message
     provider.script = in_order(Refusal(429, message))
     with pytest.raises(Exception, match="tokens per min"):
         agent.say("Go on.")
-    assert (agent.chat.compactions(), agent.chat.status().window) == ([], 1_000_000)
+    assert (agent.chat.compactions(), agent.chat.status().window) == ([], WINDOW)

@@ -6,14 +6,14 @@ import pytest
 
 from elbowroom import CompactionFinished, ContextTooLargeError
 from tests.support.agents import SUMMARY, agent_calls, asks_for_summary, document, prose, summary_calls, worker
-from tests.support.provider import DIALECTS, Refusal, Reply, in_order
+from tests.support.provider import ALL_DIALECTS, Refusal, Reply, in_order
 
 
 def rewrites(provider):
     return sum(not later.extends(earlier) for earlier, later in pairwise(agent_calls(provider)))
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
 def test_an_agent_outlives_several_windows(start, provider, dialect):
     provider.script = worker(steps=3, size=110, parallel=2)
     agent = start(dialect, auto_compact=True)
@@ -65,7 +65,7 @@ def test_by_default_nothing_changes_until_a_request_would_fail(start, provider):
     assert len(provider.refusals) <= 1  # So near the limit, only the provider can tell.
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
 def test_an_unknown_window_is_learnt_from_one_refusal(start, provider, dialect, caplog):
     agent = start(dialect, model={"window": None, "model_id": "vendor.new-1"})
     for turn in range(25):
@@ -99,6 +99,7 @@ def test_other_errors_reach_the_caller_untouched(start, provider):
     assert (len(provider.refusals), agent.chat.compactions()) == (1, [])
 
 
+@pytest.mark.not_on("gemini", "responses", reason="No stop reason of theirs tells the window from the reply's cap.")
 def test_a_reply_that_the_window_cut_short_is_asked_for_again(start, provider):
     agent = start(compaction_method="rolling")
     for turn in range(8):
@@ -109,7 +110,8 @@ def test_a_reply_that_the_window_cut_short_is_asked_for_again(start, provider):
 
 
 def test_when_nothing_can_fit_the_error_says_why_and_nothing_is_sent(start, provider):
-    agent = start(system=prose(9000))
+    # OpenAI's own tokenizer has a token for each of these words, and only a sure overflow is held back.
+    agent = start(system=prose(11_000 if "responses" in start.args else 9000))
     with pytest.raises(ContextTooLargeError, match="taken by: system prompt") as caught:
         agent.say("Hello")
     assert max(caught.value.breakdown, key=caught.value.breakdown.get) == "system prompt"
@@ -182,6 +184,7 @@ def screenshots(request):
     return Reply(SUMMARY) if asks_for_summary(request) else Reply("Seen.")
 
 
+@pytest.mark.not_on("gemini", "responses", reason="The limit of 100 is Claude's. Theirs are in the thousands.")
 def test_screenshots_are_shed_at_the_models_limit_on_images(start, provider):
     provider.window, provider.max_images, provider.script = 1_000_000, 100, screenshots
     agent = start(auto_compact=True)

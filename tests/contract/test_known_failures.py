@@ -46,7 +46,9 @@ def test_an_answered_request_is_not_left_looking_new(start, provider):
     agent.chat.compact(keep=0)
     provider.script = worker()
     agent.say("Thanks.")
+    bridge = ["Noted."] if agent.dialect == "gemini" else []  # There, turns alternate.
     assert [block.text for block in provider.requests[-1].blocks[1:]] == [
+        *bridge,
         "Delete the old branches.",
         "Done.",
         "Thanks.",

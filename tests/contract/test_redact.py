@@ -90,7 +90,7 @@ def test_a_wrong_argument_is_refused(start, arguments):
 
 def test_thinking_that_holds_it_goes_since_its_signature_would_not_hold(start, provider):
     provider.thinking, provider.script = True, lambda request: Reply("Noted.", thinking=f"It is {MAIL}.")
-    agent = start()
+    agent = start(model={"shows_thinking": True})
     agent.say("Who is it?")
     assert agent.chat.redact(MAIL) == 1
     provider.script = worker()

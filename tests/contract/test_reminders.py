@@ -1,6 +1,7 @@
 """What the model is told, and the thinking that must stay valid around it."""
 
 import re
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -13,7 +14,19 @@ BINDING_MODELS = {"anthropic": "claude-opus-5-5", "bedrock": "us.anthropic.claud
 
 
 def reminders(request):
-    return [block for block in request.blocks if "<system-reminder>" in block.text]
+    blocks = map(as_postscript, request.blocks) if request.dialect == "gemini" else request.blocks
+    return [block for block in blocks if "<system-reminder>" in block.text]
+
+
+def as_postscript(block):
+    """Where turns alternate, as on Gemini, a reminder ends a tool's result, and has no block of its own."""
+    found = block.kind == "result" and re.search(r"<system-reminder>.*</system-reminder>$", block.text)
+    return replace(block, kind="text", text=found[0]) if found else block
+
+
+def place_of_reminder(request):
+    """The last block. Where turns alternate, a reminder and a bridge go ahead of the user's words."""
+    return request.blocks[-3 if request.dialect == "gemini" and request.blocks[-1].kind == "text" else -1]
 
 
 def test_reminders_rise_through_the_levels_and_stay_in_place(start, provider):
@@ -54,7 +67,7 @@ def test_the_critical_notice_comes_one_call_before_each_compaction(start, provid
     rewrites = [pair for pair in pairwise(agent_calls(provider)) if not pair[1].extends(pair[0])]
     assert len(rewrites) >= 2
     for before, after in rewrites:
-        assert "Compaction is near" in before.blocks[-1].text
+        assert "Compaction is near" in place_of_reminder(before).text
         assert reminders(after) == []
 
 
@@ -107,6 +120,7 @@ def test_bound_thinking_is_valid_through_reminders_compactions_undo_and_resume(s
     assert any(block.kind == "thinking" for block in provider.requests[-1].blocks)
 
 
+@pytest.mark.not_on("gemini", "responses", reason="Only Claude binds its thinking to what came before.")
 def test_binding_is_learnt_for_a_model_that_the_table_lacks(start, provider):
     provider.thinking = provider.binds_thinking = True
     provider.script = worker(steps=2, size=200)

@@ -6,7 +6,7 @@ import pytest
 
 from elbowroom import CompactionFinished, CompactionStarted, SettingsError, ThresholdCrossed, UsageUpdated
 from tests.support.agents import agent_calls, prose, worker
-from tests.support.provider import DIALECTS
+from tests.support.provider import ALL_DIALECTS
 
 
 def fill(agent, share, words=100):
@@ -14,7 +14,7 @@ def fill(agent, share, words=100):
         agent.say(prose(words, len(agent.provider.requests)))
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ALL_DIALECTS)
 def test_usage_is_the_providers_own_with_the_cache_counted_once(start, provider, dialect):
     provider.script = worker(steps=2)
     agent = start(dialect)
@@ -121,6 +121,7 @@ def test_compaction_comes_early_where_the_reply_would_have_no_room(start, provid
     assert provider.refusals == []
 
 
+@pytest.mark.not_on("gemini", "responses", reason="Exact counts come from Anthropic's API alone.")
 def test_exact_counts_are_asked_for_only_near_the_line(start, provider):
     agent = start(exact_counts=True, auto_compact=True, model={"window": None, "model_id": "claude-next"})
     for turn in range(24):

@@ -22,8 +22,11 @@ _THINKING = {"thinking": {"type": "enabled", "budget_tokens": MAX_TOKENS // 2}}
 _NO_ROOTS = dict.fromkeys(("verify", "ssl"), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
 
 
-def strands_model(dialect, provider, model_id=None, **config):
-    """`config` goes to the model's constructor. `max_tokens` and `params` mean the same in every dialect."""
+def strands_model(dialect, provider, model_id=None, shows_thinking=False, **config):
+    """`config` goes to the model's constructor. `max_tokens` and `params` mean the same in every dialect.
+
+    `shows_thinking` asks Gemini and Responses for a summary of their thoughts. Claude always shows its own.
+    """
     config = {"model_id": model_id or MODEL_IDS[dialect], "max_tokens": MAX_TOKENS} | config
     thinking = _THINKING if provider.thinking else {}
     params = config.pop("params", {})
@@ -50,20 +53,22 @@ def strands_model(dialect, provider, model_id=None, **config):
             from strands.models.gemini import GeminiModel
 
             options = {"base_url": provider.url, "client_args": _NO_ROOTS, "async_client_args": _NO_ROOTS}
-            params = {"max_output_tokens": config.pop("max_tokens")} | params
+            summaries = {"thinking_config": {"include_thoughts": True}} if shows_thinking else {}
+            params = {"max_output_tokens": config.pop("max_tokens")} | summaries | params
             return GeminiModel(client_args={"api_key": _API_KEY, "http_options": options}, params=params, **config)
         case "responses":
             from openai import AsyncOpenAI
             from strands.models.openai_responses import OpenAIResponsesModel
 
             client = AsyncOpenAI(base_url=f"{provider.url}/v1", api_key=_API_KEY, max_retries=0)
-            params = {"max_output_tokens": config.pop("max_tokens")} | params
+            summaries = {"reasoning": {"summary": "auto"}} if shows_thinking else {}
+            params = {"max_output_tokens": config.pop("max_tokens")} | summaries | params
             return OpenAIResponsesModel(client=client, params=params, **config)
     raise ValueError(f"Unknown dialect: {dialect}")
 
 
-def langchain_model(dialect, provider, model_id=None, **config):
-    """`config` goes to the model's constructor."""
+def langchain_model(dialect, provider, model_id=None, shows_thinking=False, **config):
+    """`config` goes to the model's constructor. `shows_thinking` is as for `strands_model`."""
     config = {"model": model_id or MODEL_IDS[dialect], "max_tokens": MAX_TOKENS} | config
     thinking = _THINKING if provider.thinking else {}
     match dialect:
@@ -88,12 +93,15 @@ def langchain_model(dialect, provider, model_id=None, **config):
         case "gemini":
             from langchain_google_genai import ChatGoogleGenerativeAI
 
-            config = {"max_retries": 1, "client_args": _NO_ROOTS} | config  # It counts the first attempt as a retry.
+            summaries = {"include_thoughts": True} if shows_thinking else {}
+            # It counts the first attempt as a retry.
+            config = {"max_retries": 1, "client_args": _NO_ROOTS} | summaries | config
             return ChatGoogleGenerativeAI(base_url=provider.url, api_key=_API_KEY, **config)
         case "responses":
             from langchain_openai import ChatOpenAI
 
-            config = {"use_responses_api": True, "max_retries": 0} | config
+            summaries = {"reasoning": {"summary": "auto"}} if shows_thinking else {}
+            config = {"use_responses_api": True, "max_retries": 0} | summaries | config
             return ChatOpenAI(base_url=f"{provider.url}/v1", api_key=_API_KEY, **config)
     raise ValueError(f"Unknown dialect: {dialect}")
 

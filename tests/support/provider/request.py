@@ -110,6 +110,7 @@ class Request:
             head += tokenizer.CLAUDE_TOOL_PREAMBLE_TOKENS
         sizes, role = [head], None
         for block in self.blocks:
-            sizes.append(sizes[-1] + tokenizer.count_block(block) + tokenizer.TURN_TOKENS * (block.role != role))
+            opening = tokenizer.TURN_TOKENS if block.role != role else 0
+            sizes.append(sizes[-1] + opening + tokenizer.count_block(block, self.dialect))
             role = block.role
         return sizes
