@@ -18,6 +18,7 @@ from elbowroom.messages.redaction import Redaction
 from elbowroom.reports import CompactionReport, Hit, Status
 from elbowroom.request.measurement import Measurement
 from elbowroom.settings.values import READERS, read
+from elbowroom.util.strings import encodable
 
 
 class Actions(Generic[N]):
@@ -25,7 +26,7 @@ class Actions(Generic[N]):
         self._engine, self._host = engine, host
 
     async def status(self) -> Status:
-        return await self._host.mode.work(status.status, await self._measurement())
+        return encodable(await self._host.mode.work(status.status, await self._measurement()))
 
     async def compact(self, method: Any, keep: Any, focus: str | None, preview: bool) -> CompactionReport:
         method = None if method is None else read(READERS["compaction_method"], "method", method)
@@ -64,7 +65,7 @@ class Actions(Generic[N]):
         return await pins.unpin(self._host, await self._changeable("unpin"), target)
 
     async def remember(self, text: str, key: str | None) -> str:
-        note, measurement = notes.note_for(text, key), await self._changeable("keep notes")
+        note, measurement = encodable(notes.note_for(text, key)), await self._changeable("keep notes")
         if not text.strip():
             raise ElbowroomError("A note needs some text. To delete one, use forget(key).")
         if measurement.data.conversation_id is None:
@@ -79,14 +80,16 @@ class Actions(Generic[N]):
 
     async def forget(self, key: str) -> bool:
         measurement = await self._changeable("keep notes")
-        left = notes.put(measurement.compaction.notes, notes.note_for("", key))
+        # Keys are compared as `status` shows them.
+        unwanted = encodable(notes.note_for("", key).key)
+        left = tuple(note for note in measurement.compaction.notes if encodable(note.key) != unwanted)
         if left != measurement.compaction.notes:
             await storing.save(self._host, measurement, replace(measurement.compaction, notes=left))
         return left != measurement.compaction.notes
 
     async def digest(self) -> str | None:
         measurement = await self._measurement()
-        return None if measurement.data.watch_only_reason else measurement.compaction.digest.text or None
+        return None if measurement.data.watch_only_reason else encodable(measurement.compaction.digest.text) or None
 
     async def redact(self, text_or_pattern: object, replacement: object) -> int:
         redaction = Redaction(text_or_pattern, replacement)

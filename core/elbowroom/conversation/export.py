@@ -13,6 +13,7 @@ from elbowroom.messages.parts import Message, Text
 from elbowroom.request import view
 from elbowroom.request.measurement import Measurement
 from elbowroom.util import wording
+from elbowroom.util.strings import encodable
 
 FORMATS = ("markdown", "json")
 
@@ -43,7 +44,9 @@ def as_json(measurement: Measurement[N], natives: Sequence[N], entries: Sequence
         ],
         "notes": {note.key: note.text for note in measurement.compaction.notes},
     }
-    return json.dumps(document, ensure_ascii=False, indent=2, default=str)
+    text = json.dumps(document, ensure_ascii=False, indent=2, default=str)
+    # Half of a surrogate pair becomes its JSON escape, so the text encodes and each original stays as it was.
+    return text.encode(errors="backslashreplace").decode()
 
 
 def as_markdown(measurement: Measurement[N], entries: Sequence[Entry]) -> str:
@@ -63,7 +66,7 @@ def as_markdown(measurement: Measurement[N], entries: Sequence[Entry]) -> str:
         for part in entry.message.parts:
             text = transcript.spell_part(part)
             blocks.append(text if isinstance(part, Text) or not text else _fenced(text))
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return encodable("\n\n".join(filter(None, blocks)) + "\n")
 
 
 def _compaction(record: Record) -> Iterator[str]:

@@ -11,6 +11,7 @@ from elbowroom.host import Host
 from elbowroom.reports import CompactionReport, Hit, Status
 from elbowroom.settings import Method
 from elbowroom.util.run_mode import ASYNC, SYNC, RunMode, run
+from elbowroom.util.strings import encodable
 
 
 class Conversation:
@@ -85,7 +86,7 @@ class Conversation:
 
     def command(self, line: str) -> str | None:
         """Carry out a line such as `compact --preview`. Returns the text to show, or None if it is not a command."""
-        return run(commands.run(line, self._at(SYNC)))
+        return encodable(run(commands.run(line, self._at(SYNC))))
 
     async def astatus(self) -> Status:
         return await self._at(ASYNC).status()
@@ -129,7 +130,7 @@ class Conversation:
         return await self._at(ASYNC).export(format)
 
     async def acommand(self, line: str) -> str | None:
-        return await commands.run(line, self._at(ASYNC))
+        return encodable(await commands.run(line, self._at(ASYNC)))
 
     def _at(self, mode: RunMode) -> Actions[Any]:
         return Actions(self._engine, self._host(mode))

@@ -17,6 +17,7 @@ from elbowroom.host import Host
 from elbowroom.messages import markup
 from elbowroom.reports import Hit
 from elbowroom.request.measurement import Measurement
+from elbowroom.util.strings import encodable
 
 if TYPE_CHECKING:
     from elbowroom.history.search import Index
@@ -118,7 +119,7 @@ class Recall(Generic[N]):
 
     def _catalogue(self, entries: Sequence[Entry], records: Sequence[Record]) -> Catalogue:
         summaries = {
-            record.report.id: Item(fingerprint(record.summary.text), partial(str, record.summary.text))
+            record.report.id: Item(fingerprint(record.summary.text), partial(encodable, record.summary.text))
             for record in records
             if record.summary
         }

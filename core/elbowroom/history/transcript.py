@@ -16,6 +16,7 @@ from elbowroom.messages.parts import (
     to_json,
 )
 from elbowroom.reports import Excerpt
+from elbowroom.util.strings import encodable
 
 Speaker = Literal["system", "user", "assistant", "tool"]
 
@@ -28,7 +29,7 @@ def speaker(message: Message) -> Speaker:
 
 def spell(message: Message) -> str:
     text = "\n".join(filter(None, map(spell_part, message.parts)))
-    return f"{name}: {text}" if (name := author(message)) else text
+    return encodable(f"{name}: {text}" if (name := author(message)) else text)
 
 
 def author(message: Message) -> str:
