@@ -5,8 +5,11 @@ They are kept in the process alone, like any cache. Losing them costs one wait.
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Generic
+from weakref import WeakSet
 
 from elbowroom.call import costs, summarizing
 from elbowroom.call.draft import blank_report
@@ -18,6 +21,7 @@ from elbowroom.history.entries import N
 from elbowroom.host import Host
 from elbowroom.request.measurement import Measurement
 from elbowroom.signals import telemetry
+from elbowroom.util.threads import after_fork
 
 MOST_JOBS = 8
 """In the whole process."""
@@ -25,7 +29,31 @@ MOST_JOBS = 8
 _MOST_MISSES = 2
 """Where the history is rewritten or the model is switched on every call, each call would pay for a summary."""
 
-_free_jobs = threading.BoundedSemaphore(MOST_JOBS)
+
+class _Jobs:
+    """Those of the whole process. One that is past its time limit has ended, even if its summarizer never returns."""
+
+    _started: WeakSet[Job[Any]]
+
+    def __init__(self) -> None:
+        self._reset()
+        after_fork(self._reset)
+
+    def start_if_room(self, start: Callable[[], Job[Any] | Failure]) -> Job[Any] | Failure | None:
+        with self._lock:
+            self._started = WeakSet(job for job in self._started if not job.has_ended)
+            if len(self._started) >= MOST_JOBS:
+                return None
+            if isinstance(job := start(), Job):
+                self._started.add(job)
+            return job
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._started = WeakSet()
+
+
+_jobs = _Jobs()
 
 
 @dataclass
@@ -108,19 +136,15 @@ class Ahead(Generic[N]):
             return False
         screened = await summarizing.screened(host, measurement)
         with pending.lock:
-            if pending.job or pending.ready != self.ready or not _free_jobs.acquire(blocking=False):
+            if pending.job or pending.ready != self.ready:
                 return self.is_writing
-            try:
-                job = summarizing.start(engine, host, screened, tasks)
-                if isinstance(job, Failure):
-                    pending.misses += 1
-                    return False
-                pending.job, pending.through = job, tasks[0].entries[-1].id
-                pending.basis = _basis(measurement, pending.through)
-                job.work.future.add_done_callback(lambda _: _free_jobs.release())
-            finally:
-                if pending.job is None:
-                    _free_jobs.release()
+            job = _jobs.start_if_room(partial(summarizing.start, engine, host, screened, tasks))
+            if isinstance(job, Failure):
+                pending.misses += 1
+            if not isinstance(job, Job):
+                return False
+            pending.job, pending.through = job, tasks[0].entries[-1].id
+            pending.basis = _basis(measurement, pending.through)
         if not self.ready:
             telemetry.summary_ahead(measurement, "started")
         return True

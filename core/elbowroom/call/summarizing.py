@@ -17,6 +17,7 @@ from elbowroom.host import Host
 from elbowroom.request import view
 from elbowroom.request.measurement import Measurement
 from elbowroom.signals import telemetry
+from elbowroom.util.background import CannotStartError
 from elbowroom.util.run_mode import SYNC, CallerLoop
 
 _LEAST_TOKENS = 20
@@ -59,13 +60,16 @@ def start(
     ]
     context = copy_context()
     context.run(host.mute)
-    return context.run(Job, source, summarizers, engine.settings.summary_timeout)
+    try:
+        return context.run(Job, source, summarizers, engine.settings.summary_timeout)
+    except CannotStartError:
+        return Failure("error", "the process has no thread or file descriptor to spare for one")
 
 
 def collect(engine: Engine, host: Host[N], measurement: Measurement[N], job: Job[N]) -> Outcome:
     """Stop the job, and put its calls on the framework's bill. This is done once for each job."""
     outcome = job.outcome()
-    job.work.cancel()
+    job.cancel()
     if outcome.failure:
         telemetry.summary_failure(measurement, outcome.failure.kind)
     try:

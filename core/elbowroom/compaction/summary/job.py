@@ -5,7 +5,6 @@ import logging
 import math
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic
@@ -18,7 +17,9 @@ from elbowroom.history.entries import N
 from elbowroom.host import Reply
 from elbowroom.providers.models import Model
 from elbowroom.reports import SummaryFailure
-from elbowroom.util.run_mode import Background, RunMode
+from elbowroom.util.background import Background
+from elbowroom.util.run_mode import RunMode
+from elbowroom.util.strings import encodable
 
 logger = logging.getLogger("elbowroom")
 
@@ -27,6 +28,9 @@ logger = logging.getLogger("elbowroom")
 class Failure:
     kind: SummaryFailure
     reason: str
+
+
+_LOST = Failure("error", "it was begun in the process that this one was forked from")
 
 
 @dataclass(frozen=True)
@@ -68,45 +72,55 @@ class Outcome:
 
 
 class Job(Generic[N]):
-    """It starts when it is made. Once it has ended it holds nothing of the conversation but the summaries."""
+    """It starts when it is made, or raises `CannotStartError`.
+
+    Once it has ended it holds nothing of the conversation but the summaries.
+    """
 
     def __init__(self, source: Source[N], summarizers: Sequence[Summarizer[N]], seconds: float) -> None:
         self._deadline = time.monotonic() + seconds
         self._late = Failure("timeout", f"the summarizer took more than {seconds:g} s")
         self._model, self._calls = source.model, source.calls
         self._results: list[Outcome | None] = [None] * len(summarizers)
-        self.work = Background(self._write_all(summarizers, seconds))
+        self._work = Background(partial(self._write_all, summarizers), self._deadline)
 
     @property
     def has_ended(self) -> bool:
-        return self.work.future.done() or time.monotonic() >= self._deadline
+        return self._work.has_ended or time.monotonic() >= self._deadline
+
+    def cancel(self) -> None:
+        self._work.cancel()
 
     def abandon(self) -> None:
         """End it now, and keep only the count of its calls."""
         self._deadline = 0
         self._results = [Outcome() for _ in self._results]
         self._calls[:] = [reply and replace(reply, message=None) for reply in self._calls]
-        self.work.cancel()
+        self.cancel()
 
     async def wait(self, mode: RunMode, seconds: float = math.inf) -> None:
-        await self.work.wait(mode, max(0, min(seconds, self._deadline - time.monotonic())))
+        await self._work.wait(mode, max(0, min(seconds, self._deadline - time.monotonic())))
 
     def outcome(self) -> Outcome:
         """What there is so far. A summary that is still being written is too late."""
-        new, *others = (Outcome(failure=self._late) if result is None else result for result in self._results)
+        missing = _LOST if self._work.is_lost else self._late
+        new, *others = (Outcome(failure=missing) if result is None else result for result in self._results)
         outcome = Outcome(model=self._model, calls=len(self._calls), replies=tuple(filter(None, self._calls)))
         for other in others:
             remark = other.failure and f"The oldest summaries were not condensed: {other.failure.reason}."
             outcome = outcome.then(replace(other, remarks=(remark,)) if remark else other)
         return outcome.then(new)
 
-    async def _write_all(self, summarizers: Sequence[Summarizer[N]], seconds: float) -> None:
+    async def _write_all(self, summarizers: Sequence[Summarizer[N]]) -> None:
         tasks = [asyncio.ensure_future(summarizer.write()) for summarizer in summarizers]
         for place, task in enumerate(tasks):
             task.add_done_callback(partial(self._note, place, summarizers[place]))
-        # Not wait_for, which would wait on for a summarizer that ignores being cancelled. The loop's end cancels it.
-        with suppress(asyncio.CancelledError):
-            await asyncio.wait(tasks, timeout=seconds)
+        try:
+            # Not wait_for, which would wait on for a summarizer that ignores being cancelled.
+            await asyncio.wait(tasks, timeout=self._deadline - time.monotonic())
+        finally:
+            for task in tasks:
+                task.cancel()
 
     def _note(self, place: int, summarizer: Summarizer[N], task: "asyncio.Future[Summary]") -> None:
         if time.monotonic() < self._deadline:
@@ -117,7 +131,7 @@ def _outcome(task: "asyncio.Future[Summary]", summarizer: Summarizer[Any]) -> Ou
     if task.cancelled():
         return Outcome(failure=Failure("error", "the summarizer was cancelled"))
     if (error := task.exception()) is None:
-        return Outcome((task.result(),), remarks=tuple(summarizer.remarks))
+        return Outcome((encodable(task.result()),), remarks=tuple(summarizer.remarks))
     logger.debug("The summarizer failed.", exc_info=error)
     if isinstance(error, Unusable):
         return Outcome(failure=Failure(error.kind, str(error)))
