@@ -142,7 +142,7 @@ class StrandsHost(Host[Message]):
             index, new = await archive.filed(await archive.moved(index, live, kept, shown), new)
         except Exception:
             if self._call:  # The request is compacted all the same. The originals stay live until storage is back.
-                manager.update(state=state)
+                self._window.advance_in_place(state)
             raise
         if manager.screening:
             was_live = set(map(name, seen))

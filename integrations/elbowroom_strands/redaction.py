@@ -46,7 +46,7 @@ async def plan(
 ) -> Rewrite:
     head, edited = (list(map(change, messages)) for messages in (index.head, index.edited))
     rewrite = Rewrite(index, replace(index, head=head, edited=edited, pages=[]))
-    # Those that only an older snapshot refers to hold the text too.
+    # Those that a failed write left behind, or that only an older snapshot refers to, hold the text too.
     listed = await archive.store.keys() if archive.store else []
     others = sorted(set(listed) - {stem(key) for key in index.segments if isinstance(key, str)})
     stored = dict(zip(others, await archive.store.read(others), strict=True)) if archive.store else {}

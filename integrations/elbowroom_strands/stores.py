@@ -16,6 +16,7 @@ from elbowroom_strands.log import stores_nothing
 INFIX = ".elbowroom."
 
 _VERSION = 1
+_LEDGER = "ledger"
 
 
 class Store(ABC):
@@ -29,9 +30,9 @@ class Store(ABC):
     @abstractmethod
     async def erase(self, key: str) -> None: ...
 
+    @abstractmethod
     async def keys(self) -> list[str]:
-        """Every key in use, where the storage can list them."""
-        return []
+        """The key of every document, even one that nothing refers to. Some may have been erased, or never written."""
 
 
 class MemoryStore(Store):
@@ -46,6 +47,9 @@ class MemoryStore(Store):
 
     async def erase(self, key: str) -> None:
         self._documents.pop(key, None)
+
+    async def keys(self) -> list[str]:
+        return list(self._documents)
 
 
 class SnapshotStore(Store):
@@ -77,7 +81,11 @@ class SnapshotStore(Store):
 
 
 class RepositoryStore(Store):
-    """A repository holds only agents and their messages, so each document is the state of an agent that never runs."""
+    """A repository holds only agents and their messages, so each document is the state of an agent that never runs.
+
+    It cannot list them, so one more document, the ledger, does. A key goes there before its document is first written.
+    Whichever write then fails, no document exists that `keys` does not name.
+    """
 
     def __init__(self, session: RepositorySessionManager, home: Sequence[str], mode: RunMode) -> None:
         self._repository, self._mode = session.session_repository, mode
@@ -87,10 +95,22 @@ class RepositoryStore(Store):
         return await self._mode.work(list, map(self._document, keys))
 
     async def write(self, key: str, document: Document) -> None:
+        await self._mode.work(self._enter_in_ledger, stem(key))
         await self._mode.work(self._put, key, document)
 
     async def erase(self, key: str) -> None:
         await self._mode.work(self._put, key, None)
+
+    async def keys(self) -> list[str]:
+        return await self._mode.work(self._ledger)
+
+    def _ledger(self) -> list[str]:
+        keys = (self._document(_LEDGER) or {}).get("keys")
+        return [key for key in keys if isinstance(key, str)] if isinstance(keys, list) else []
+
+    def _enter_in_ledger(self, key: str) -> None:
+        if key not in (keys := self._ledger()):
+            self._put(_LEDGER, {"keys": [*keys, key]})
 
     def _document(self, key: str) -> Document | None:
         record = self._repository.read_agent(self._session_id, holder_id(self._agent_id, key))

@@ -8,9 +8,10 @@ from operator import is_not
 from strands import Agent
 from strands.types.content import Message
 
-from elbowroom.integration import Record, RunMode, digest_id, storage_error
+from elbowroom.integration import Record, RunMode, State, digest_id, storage_error
 from elbowroom_strands import private, teams
 from elbowroom_strands.archive import Archive
+from elbowroom_strands.archive_index import digest_message, name
 from elbowroom_strands.manager import PerAgentManager, Saved
 
 
@@ -42,6 +43,21 @@ class LiveWindow:
             if must_succeed:
                 raise storage_error(error) from error
             manager.engine.say_storage_failed()
+
+    def advance_in_place(self, state: State) -> None:
+        """Put a compaction in force, within a turn, although no message can leave for the archive.
+
+        Its digest takes the place of the last one, which would otherwise pass for a message of the conversation.
+        """
+        saved = self._manager.saved
+        outdated = digest_id(saved.state.compaction.epoch)
+
+        def renewed(messages: Sequence[Message]) -> list[Message]:
+            rest = [message for message in messages if name(message) != outdated]
+            return [*digest_message(state.compaction), *rest] if len(rest) < len(messages) else rest
+
+        self._manager.update(state=state, index=replace(saved.index, head=renewed(saved.index.head)))
+        self._agent.messages[:] = renewed(self._agent.messages)
 
     async def commit(self, saved: Saved, messages: list[Message] | None = None) -> None:
         agent, manager = self._agent, self._manager

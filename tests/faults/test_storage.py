@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 
 from elbowroom import ElbowroomError
+from elbowroom_strands.archive import Archive
 from tests.faults import homes
 from tests.faults.inspection import exported, history, window
 from tests.faults.scenario import LAST_STRAW, SMALL, assert_goes_on, fill, summarize
@@ -148,3 +149,21 @@ def test_messages_stay_live_until_their_archive_can_be_written(start, provider, 
     assert max(request.tokens for request in provider.requests) < SMALL["context_window"]
     assert len(history(agent.resumed())) == 2 * (3 + 8)
     assert_goes_on(agent, history(agent))
+
+
+@pytest.mark.parametrize("home", ["file", "snapshot"])
+def test_an_outage_of_the_archive_leaves_no_old_digest_among_the_messages(start, provider, monkeypatch):
+    def fail(*arguments):
+        raise OSError("The storage is down.")
+
+    agent = start(summarizer=summarize, **SMALL)
+    before = compacted(agent)
+    with monkeypatch.context() as outage:
+        outage.setattr(Archive, "moved", fail)
+        for turn in range(8):
+            before += [prompt := prose(500, turn), agent.say(prompt)]
+    assert len(agent.chat.compactions()) >= 3
+    for each in (agent, agent.resumed()):
+        assert history(each) == before
+        assert each.messages[0]["content"] == [{"text": each.chat.digest()}]
+    assert_goes_on(agent.resumed(), before)

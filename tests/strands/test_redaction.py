@@ -1,6 +1,7 @@
 """A redaction rewrites many files, and is all or nothing at each of them."""
 
 import asyncio
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -83,4 +84,41 @@ def test_the_summary_of_strands_own_manager_is_redacted(provider, sessions, tmp_
     manager.reduce_context(old)
     ask_briefly(old, 1)
     assert start("plugin", provider, storage=sessions).chat.redact(SECRET)
+    assert holders(tmp_path) == []
+
+
+@pytest.mark.parametrize("home", ["file", "snapshot"])
+def test_what_a_failed_compaction_left_behind_is_redacted_by_another_process(provider, tmp_path, home):
+    left = [float("inf")]
+
+    def before_write():
+        left[0] -= 1
+        if left[0] < 0:
+            raise OSError("No space left on device")
+
+    def summarize(request):
+        return f"{SUMMARY} {SECRET} {prose(150)}"
+
+    provider.script = wordy
+    agent = homes.start(home, provider, tmp_path, before_write=before_write, summarizer=summarize)
+    for turn in range(9):  # Enough for undo points, and for a page of filed records.
+        ask_briefly(agent, 2, turn)
+        for writes in count():
+            left[0] = writes
+            with suppress(ElbowroomError):
+                agent.chat.compact("summarize", keep=2)
+                break
+        left[0] = float("inf")
+    assert any("records-" in str(path) for path in holders(tmp_path))
+    assert agent.resumed().chat.redact(SECRET)
+    assert holders(tmp_path) == []
+
+
+def test_text_that_is_only_in_what_was_abandoned_is_redacted(provider, sessions, tmp_path):
+    agent = start("plugin", provider, storage=sessions)
+    confide(agent)
+    agent.messages.clear()
+    agent.say("Let us start again.")
+    assert holders(tmp_path)
+    assert agent.chat.redact(SECRET) == 0
     assert holders(tmp_path) == []

@@ -1,10 +1,9 @@
 """Erases text from all that is kept of a conversation."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
 
 from elbowroom.compaction.digest.builder import replay
 from elbowroom.conversation import originals, storing
@@ -17,8 +16,7 @@ from elbowroom.messages.parts import Thinking
 from elbowroom.messages.redaction import Redaction
 from elbowroom.request import view
 from elbowroom.request.measurement import Measurement
-
-T = TypeVar("T")
+from elbowroom.util.strings import with_strings
 
 _WITHOUT_CONTENT = frozenset({"id", "report", "cut", "pins", "noted", "tool_rules"})
 """The stored fields that hold no words of the conversation. A broad pattern must not damage them."""
@@ -28,9 +26,12 @@ async def redact(host: Host[N], measurement: Measurement[N], redaction: Redactio
     measurement = await originals.with_all_records(host, measurement, must_be_whole=True)
     natives, entries = await originals.load(host, measurement, must_be_whole=True)
     state = await host.mode.work(_state, host, redaction, measurement, natives, entries)
-    if places := redaction.places:
+    places = redaction.places
+    # An archive may hold copies that the conversation no longer refers to, such as those of a write that failed.
+    if places or not measurement.data.is_whole:
         store = partial(host.replace_originals, partial(_message, host, redaction), state, measurement.data.state)
         await storing.between_turns(host, "redact", store)
+    if places:
         host.cache.clear()
     return places
 
@@ -52,10 +53,10 @@ def _state(
     after = reader.read([_message(host, redaction, native) for native in natives])
     # A message that is known by its content has a new id.
     ids = {old.id: new.id for old, new in zip(entries, after, strict=True)}
-    cleaned = _with_strings(
+    cleaned = with_strings(
         measurement.compaction, lambda text: text if text in ids else redaction.text(text), _WITHOUT_CONTENT
     )
-    result = _with_strings(State(cleaned, measurement.usage), lambda text: ids.get(text, text))
+    result = with_strings(State(cleaned, measurement.usage), lambda text: ids.get(text, text))
     compaction, places = result.compaction, places_of(after)
     chains = {old.chain: new.chain for old, new in zip(entries, after, strict=True)}
     usage = replace(result.usage, chain=chains.get(result.usage.chain, result.usage.chain))
@@ -71,19 +72,3 @@ def _state(
             after = list(data.quotable(natives, after, host.adapter))
         compaction = replace(compaction, digest=replay(compaction.records, after, places, reader))
     return State(compaction, usage)
-
-
-def _with_strings(value: T, change: Callable[[str], str], skipped: frozenset[str] = frozenset()) -> T:
-    inner: Callable[[Any], Any] = partial(_with_strings, change=change, skipped=skipped)
-    changed: Any = value
-    if isinstance(value, str):
-        changed = change(value)
-    elif isinstance(value, tuple):
-        changed = tuple(map(inner, value))
-    elif isinstance(value, Mapping):
-        changed = {inner(key): inner(item) for key, item in value.items()}
-    elif is_dataclass(value) and not isinstance(value, type):
-        names = (field.name for field in fields(value) if field.name not in skipped)
-        changed = replace(value, **{name: inner(getattr(value, name)) for name in names})
-    result: T = changed
-    return result
