@@ -1,9 +1,10 @@
-"""The tools that the model can be given."""
+"""The tools that the model can be given, and what must not reach any other."""
 
 from collections.abc import Iterable
 
 from elbowroom.errors import ElbowroomError
-from elbowroom.messages.parts import Tool
+from elbowroom.messages import markup
+from elbowroom.messages.parts import Tool, to_json
 from elbowroom.settings import Settings
 
 RECALL = Tool(
@@ -53,6 +54,16 @@ def offered(settings: Settings, has_compacted: bool) -> tuple[Tool, ...]:
 
 def possible(settings: Settings) -> tuple[Tool, ...]:
     return offered(settings, has_compacted=True)
+
+
+def cuts_in(name: str, arguments: object) -> list[str]:
+    """The recall ids of the marks of cuts that a call would hand to a tool of the user's, at any depth."""
+    if name in NAMES:
+        return []
+    try:
+        return markup.gap_ids(to_json(arguments))
+    except (TypeError, ValueError, RecursionError):  # No model wrote arguments that are not JSON.
+        return []
 
 
 def check_clash(settings: Settings, names: Iterable[str]) -> None:

@@ -8,16 +8,29 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import PrivateStateAttr, ToolCallRequest
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.stores import ByteStore
 from typing_extensions import NotRequired
 
 from elbowroom import Conversation, Settings
-from elbowroom.integration import ASYNC, SYNC, CompactionHook, Engine, Listener, SummaryFunction, run
+from elbowroom.integration import (
+    ASYNC,
+    SYNC,
+    CompactionHook,
+    Engine,
+    Listener,
+    RunMode,
+    SummaryFunction,
+    run,
+    tools,
+    use_tool,
+)
 from elbowroom_langchain import threads
 from elbowroom_langchain.agent_call import AgentCall, Response
 from elbowroom_langchain.agents import Agents
 from elbowroom_langchain.identity import Identity
+from elbowroom_langchain.tools import state_values
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -85,12 +98,27 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         # The checkpoint may not show yet that a turn is running.
         with self._turn(request):
-            return handler(request)
+            return run(self._refusal(SYNC, request)) or handler(request)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         with self._turn(request):
-            return await handler(request)
+            return await self._refusal(ASYNC, request) or await handler(request)
+
+    async def _refusal(self, mode: RunMode, request: ToolCallRequest) -> ToolMessage | None:
+        """The result of a call that must not run, because it holds text that Elbowroom shortened."""
+        call, agents = request.tool_call, self._agents
+        if not tools.cuts_in(call["name"], call["args"]):
+            return None
+        store = getattr(request.runtime, "store", None)
+        with agents.engine.harmless():
+            host = await mode.work(agents._tool_host, mode, _config(request), state_values(request.state), store)
+            if (answer := await use_tool(agents.engine, host, call["name"], call["args"])).is_error:
+                return ToolMessage(answer.text, tool_call_id=call["id"], name=call["name"], status="error")
+        return None
 
     def _turn(self, request: ToolCallRequest) -> AbstractContextManager[None]:
-        config = request.runtime.config if request.runtime else ensure_config()
-        return self._agents.process_cache.cached(Identity.of(config), ()).cache.turn()
+        return self._agents.process_cache.cached(Identity.of(_config(request)), ()).cache.turn()
+
+
+def _config(request: ToolCallRequest) -> RunnableConfig:
+    return request.runtime.config if request.runtime else ensure_config()

@@ -64,6 +64,13 @@ def is_own(tool: object, engine: Engine) -> bool:
     return isinstance(body, _Body) and body.engine is engine
 
 
+def state_values(state: object) -> Mapping[str, Any]:
+    """A graph's state may be a mapping, an object or a bare list of messages."""
+    if isinstance(state, list):
+        return {"messages": state}
+    return state if isinstance(state, Mapping) else vars(state)
+
+
 @dataclass(eq=False)
 class _Body:
     name: str
@@ -77,10 +84,7 @@ class _Body:
         return await self._use(ASYNC, config, runtime, arguments)
 
     async def _use(self, mode: RunMode, config: RunnableConfig, runtime: Any, arguments: dict[str, Any]) -> str:
-        state = getattr(runtime, "state", None) or {}
-        values = (
-            {"messages": state} if isinstance(state, list) else state if isinstance(state, Mapping) else vars(state)
-        )
+        values = state_values(getattr(runtime, "state", None) or {})
         host = await mode.work(self.find_host, mode, config, values, getattr(runtime, "store", None))
         host.quotes = self.name == tools.RECALL.name
         answer = await use_tool(self.engine, host, self.name, arguments)

@@ -8,13 +8,14 @@ from weakref import WeakKeyDictionary, ref
 
 from strands import Agent
 from strands.agent.conversation_manager import ConversationManager, NullConversationManager
-from strands.hooks import AgentInitializedEvent, HookOrder, HookRegistry
+from strands.hooks import AgentInitializedEvent, BeforeToolCallEvent, HookOrder, HookRegistry
 from strands.middleware import InvokeModelStage
 from strands.models import Model
 from strands.plugins import Plugin
 
 from elbowroom import Conversation, ElbowroomError, Settings
 from elbowroom.integration import (
+    ASYNC,
     SYNC,
     CompactionHook,
     Engine,
@@ -22,6 +23,7 @@ from elbowroom.integration import (
     SummaryFunction,
     holds_history,
     tools,
+    use_tool,
     watching_error,
 )
 from elbowroom_strands import middleware, models, private
@@ -94,6 +96,8 @@ class _Elbowroom:
             agent.hooks.add_hook(manager.tools)
             agent.hooks.add_hook(Parking(manager))
             agent.hooks.add_hook(AnswerMarker())
+            # Last, so that it sees the arguments as other hooks left them.
+            agent.hooks.add_callback(BeforeToolCallEvent, self._refuse_shortened_text, order=HookOrder.SDK_LAST)
             mark_sources(agent)
         name_messages(agent.messages)
         agent.add_middleware(InvokeModelStage, partial(middleware.around_call, manager))
@@ -106,6 +110,14 @@ class _Elbowroom:
             name_messages(agent.messages)
             offered = tools.offered(self._engine.settings, bool(manager.saved.state.compaction.records))
             middleware.offer(manager, agent, offered)
+
+    async def _refuse_shortened_text(self, event: BeforeToolCallEvent) -> None:
+        name, arguments = event.tool_use["name"], event.tool_use["input"]
+        if event.cancel_tool or not tools.cuts_in(name, arguments):
+            return
+        host = StrandsHost(event.agent, self._manager(event.agent), ASYNC)
+        if (answer := await use_tool(self._engine, host, name, arguments)).is_error:
+            event.cancel_tool = answer.text
 
 
 class ElbowroomConversationManager(_Elbowroom, ConversationManager):

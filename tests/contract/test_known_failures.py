@@ -102,12 +102,13 @@ def test_a_chinese_conversation_is_compacted_in_time(start, provider):
     assert len(agent.chat.compactions()) >= 2
 
 
-def test_large_tool_arguments_are_counted_and_then_stubbed(start, provider):
+def test_large_tool_arguments_are_counted_and_then_told_of_in_text(start, provider):
     calls = (Reply(calls=[("fetch", {"name": f"f{n}", "size": 5, "body": prose(1500, n)})]) for n in range(8))
     provider.script = in_order(*calls)
     start(auto_compact=True, compaction_method="rolling").say("Write them.")
     assert provider.refusals == []
-    assert "elbowroom-cut" in "".join(block.text for block in provider.requests[-1].blocks if block.kind == "call")
+    blocks = [block for request in provider.requests for block in request.blocks]
+    assert {block.kind for block in blocks if "elbowroom-cut" in block.text} == {"text"}
 
 
 def test_a_tail_above_the_threshold_does_not_bring_a_summary_on_every_turn(start, provider):

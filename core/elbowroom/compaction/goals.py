@@ -1,6 +1,6 @@
 """The sizes that a compaction aims at, converted once from the provider's tokens to the estimator's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from elbowroom import tools
@@ -20,6 +20,10 @@ class Goals:
     """`compact_to` of the window."""
     doubt: float
     """Text that the provider has never counted may be this much larger than it seems."""
+
+    def less(self, tokens: int) -> "Goals":
+        """With so many tokens set aside."""
+        return replace(self, room=self.room - tokens, trigger=self.trigger - tokens, target=self.target - tokens)
 
     @classmethod
     def of(cls, measurement: Measurement[Any]) -> "Goals":

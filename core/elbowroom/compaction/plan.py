@@ -2,17 +2,20 @@
 
 Room is given out in this order:
 
-1. What cannot go: the system prompt and tools, pins, notes, and the newest user message.
-2. Tool results that the model has yet to read. They, and that message, are cut only if they cannot fit at all.
+1. What cannot go: the system prompt and tools, a provider's own summary, pins, notes, and the newest user message.
+2. Tool results that the model has yet to read, with their calls. They, and that message, are cut only if they cannot
+   fit at all.
 3. The digest, which shares what is left under `compact_to` with
-4. the recent messages. Their bulky pieces become stubs, oldest first, and only then are fewer kept.
+4. the recent messages. Their bulky results and media become stubs, oldest first, and only then are fewer kept.
+   A call is never cut, since the model may copy it: an exchange with a bulky one is sent as plain text instead.
 
 All sizes here are in the estimator's tokens. The goals are converted once, by the calibration.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import pairwise
 from typing import Any
 
 from elbowroom import tools
@@ -20,16 +23,25 @@ from elbowroom.compaction import attachments
 from elbowroom.compaction.digest.builder import DigestBuilder, summary_wrapping
 from elbowroom.compaction.digest.shares import Shares
 from elbowroom.compaction.goals import Goals
-from elbowroom.compaction.stubs import Stubs
+from elbowroom.compaction.stubs import Piece, Stubs
 from elbowroom.compaction.summary_tasks import Coverage, SummaryTask, due
 from elbowroom.history import timestamps
-from elbowroom.history.compaction_state import CompactionState, Cut, Record, Summary
+from elbowroom.history.compaction_state import UNSENT, CompactionState, Cut, Record, Summary
 from elbowroom.history.entries import Entry
-from elbowroom.history.exchanges import exchanges, instructions, newest_prompt, opening_step, with_pairs
+from elbowroom.history.exchanges import (
+    exchanges,
+    instructions,
+    newest_prompt,
+    newest_step,
+    newest_summary,
+    opening_step,
+    with_pairs,
+)
 from elbowroom.messages.edits import BARE
 from elbowroom.reports import CompactionReport
 from elbowroom.request import view
 from elbowroom.request.measurement import Measurement
+from elbowroom.request.retelling import is_plain_text
 from elbowroom.util import wording
 
 RECENT = 30
@@ -44,6 +56,10 @@ _AMPLE_AT_LEAST = 3_000
 _RECENT_SHARE = 0.3
 _BULKY_IF_OLDER = 200
 _BULKY_IF_NEWER = 0.025
+_BULKY_CALL = 400
+"""Tokens. The text that would stand for a smaller call saves too little."""
+_MOST_FOR_PROVIDERS_SUMMARY = 0.8
+"""Of the room. A larger one, as from a model with a larger window, would leave none for the conversation."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +131,7 @@ class _Planner:
         self.coverage = Coverage(measurement, written, report.method, self.builder.summary_cost)
         self.remarks: list[str] = []
         self.goals = goals or Goals.of(measurement)
+        self.summarized = self._reserve_for_providers_summary()
 
         pins = {*measurement.compaction.pins, *(entry.id for entry in entries if entry.is_pinned)}
         self.pinned = set(with_pairs(entries, pins))
@@ -123,7 +140,7 @@ class _Planner:
         prompt = newest_prompt(entries)
         self.prompt = next((unit for unit in self.units if prompt is not None and prompt in unit), range(0))
         self.fixed = self.pinned | set(self.prompt) | set(instructions(entries, self.goals.window // 10))
-        self.unread = set(takewhile(lambda place: entries[place].results, reversed(self.units[-1]))) - self.fixed
+        self.unread = set(newest_step(entries, self.units[-1])) - self.fixed
         self.least_digest = self.builder.least(measurement.compaction.notes, hook_text, self.goals.window)
         self.wanted = self.least_digest + Shares.of(self.goals.window).total
 
@@ -134,6 +151,8 @@ class _Planner:
             return replace(self._finish(self._earliest(), self.stubs, self._last_budget()), tasks=())
         for piece in self.stubs.dropped(self._flexible(self._earliest())):
             self.stubs.stub(piece, BARE)
+        if self._has_outsize_new_call():
+            self.stubs.retell(self.units[-1])
         self._fit_newest()
         space, start = self._space(), self._start()
         if self.keep is not None and (whole := self._whole(start, space)):
@@ -147,6 +166,17 @@ class _Planner:
             if needed < 0.9 * draft.record.budget:
                 draft = self._squeezed(start, space - needed, space)
         return self._without_waiting(draft, space) if self.written and draft.tasks else draft
+
+    def _reserve_for_providers_summary(self) -> range:
+        """It may be the only record of what came before. Returns the exchange that holds it, if it is to stay."""
+        if (place := newest_summary(self.entries)) is None:
+            return range(0)
+        tokens = view.summary_alone(self.entries[place], self.measurement.reader).tokens
+        if tokens > _MOST_FOR_PROVIDERS_SUMMARY * self.goals.room:
+            self.remarks.append("The provider's own summary is too large for this window, and could not be kept.")
+            return range(0)
+        self.goals = self.goals.less(tokens)
+        return next(unit for unit in self.units if place in unit)
 
     def _last_budget(self) -> int:
         return max([self.least_digest, *(record.budget for record in self.measurement.compaction.records[-1:])])
@@ -183,11 +213,12 @@ class _Planner:
     def _earliest(self) -> int:
         """Held messages are not next to the recent ones. And a provider reads nothing ahead of its own summary."""
         entries, start = self.entries, view.boundary(self.measurement.compaction.cut, self.measurement.places) or 0
-        barriers = [0]
+        barriers = [self.summarized.start]
         for unit in self.units[:-1]:
-            if (entries[unit.start].index or 0) < start or any(entries[place].restarts for place in unit):
+            is_too_large = not self.summarized and newest_summary(entries[unit.start : unit.stop]) is not None
+            if (entries[unit.start].index or 0) < start or is_too_large:
                 barriers.append(unit.stop)
-        return barriers[-1]
+        return max(barriers)
 
     def _whole(self, start: int, space: int) -> Plan | None:
         staying = self._flexible(start)
@@ -205,10 +236,22 @@ class _Planner:
     def _squeezed(self, start: int, allowance: int, space: int) -> Plan:
         if self.report.trigger != "manual" and self.keep is None:
             # What stays is paid for on every call, and brings the next compaction nearer.
-            allowance = min(allowance, max(int(_AMPLE * self.goals.depth), _AMPLE_AT_LEAST))
+            allowance = min(allowance, self._ample())
             start = self._worthwhile(start, allowance)
         start, stubs = self._fit(start, allowance)
         return self._finish(start, stubs, min(self.wanted, space - stubs.tokens(self._flexible(start))))
+
+    def _ample(self) -> int:
+        """The most that an automatic compaction gives the recent messages."""
+        return max(int(_AMPLE * self.goals.depth), _AMPLE_AT_LEAST)
+
+    def _has_outsize_new_call(self) -> bool:
+        """Whether the newest exchange is best sent as text, though it would fit."""
+        newest = self.units[-1]
+        if self.keep is not None or self.unread != set(newest):
+            return False
+        is_plain = all(is_plain_text(self.entries[place]) for place in newest)
+        return is_plain and bool(self.stubs.bulky_calls(newest, self._ample()))
 
     def _worthwhile(self, start: int, allowance: int) -> int:
         """Cut nothing, or else cut deep. If slivers were cut, every bulky result would bring a summary."""
@@ -231,6 +274,9 @@ class _Planner:
         for pieces in bulky.values():
             for piece in pieces:
                 lean.stub(piece)
+        retellable = self._retellable(start)
+        for unit in retellable:
+            lean.retell(unit)
         sizes = {place: lean.tokens([place]) for place in bulky}
         total = sum(size for place, size in sizes.items() if place >= start)
         for unit in self.units[:-1]:
@@ -249,7 +295,27 @@ class _Planner:
                     excess -= stubs.size(piece, count)
                     stubs.stub(piece)
                     excess += stubs.size(piece, count)
+            for unit in retellable if least is None else ():
+                if excess > 0 and unit.start >= start:
+                    excess -= stubs.tokens(unit)
+                    stubs.retell(unit)
+                    excess += stubs.tokens(unit)
         return start, stubs
+
+    def _retellable(self, start: int) -> list[range]:
+        """The exchanges from `start` on that have bulky calls, and may be sent as text instead.
+
+        After such a text the tool loop starts afresh. So where the model thinks, the next step must open with thinking.
+        """
+        thinks, flexible = any(entry.thinks for entry in self.entries), set(self._flexible(start))
+        return [
+            unit
+            for unit, following in pairwise(self.units)
+            if unit.start >= start
+            and flexible.issuperset(unit)
+            and (self.entries[following.start].thinks or not thinks)
+            and self.stubs.bulky_calls(unit, max(_BULKY_CALL, self._bulky_from(unit.start)))
+        ]
 
     def _bulky_from(self, place: int) -> int:
         """The agent is likely still working from its last few steps, so only what is very large goes from those."""
@@ -259,7 +325,8 @@ class _Planner:
     def _opening(self, start: int) -> list[int]:
         if self.measurement.window.binds_thinking:
             return []  # Its thinking goes anyway.
-        return [place for place in opening_step(self.entries, self.units, start, self.fixed) if place < start]
+        units = [unit for unit in self.units if self.stubs.is_sent_as_message(unit.start)]
+        return [place for place in opening_step(self.entries, units, start, self.fixed) if place < start]
 
     def _staying(self, start: int) -> list[int]:
         return sorted({*self.fixed, *self._opening(start), *range(start, len(self.entries))})
@@ -268,30 +335,64 @@ class _Planner:
         return [place for place in self._staying(start) if place not in self.fixed and place not in self.unread]
 
     def _fit_newest(self) -> None:
-        """Cut unread results and the user's message where they cannot fit, largest first, so that most stay whole."""
-        if not self.measurement.may_cut_newest:
+        """Cut the newest exchange and the user's message, where they cannot fit."""
+        if not self.measurement.may_cut_newest or self._newest_excess()[0] <= 0:
             return
-        start, count = self.units[-1].start, self.measurement.reader.counter.part
-        lean = self._fit(start, 0)[1]
-        newest = set(self.units[-1]) if self.units[-1] == self.prompt else self.unread
-        others = lean.tokens(set(self._staying(start)) - newest) + self.least_digest
-        excess = lean.tokens(newest) - int((self.goals.room - others) / self.goals.doubt)
-        if excess <= 0:
-            return
-        places = {*self.units[-1], *self.prompt} - self.pinned
-        pieces = sorted(self.stubs.pieces(sorted(places)), key=lambda piece: -lean.size(piece, count))
-        most = (self.goals.target - self.stubs.tokens(self.pinned)) // 2
-        # The user's message goes last, unless it is itself what takes the room.
-        pieces.sort(key=lambda piece: piece[0] in self.prompt and lean.size(piece, count) < self.goals.room // 2)
-        self.stubs = lean
-        if self.stubs.shed(pieces, excess, count, max(most, (self.goals.room - others) // 4)) > 0:
-            for piece in pieces:  # So many pieces that even their previews are too much.
-                if piece[0] not in self.prompt:
-                    self.stubs.stub(piece, BARE)
+        if self._calls_take_the_room():
+            self.stubs.retell(self.units[-1])
+        excess, room, lean = self._newest_excess()
+        if excess > 0:
+            self.stubs = lean
+            self._cut_newest(excess, max((self.goals.target - lean.tokens(self.pinned)) // 2, room // 4))
         self.remarks.append("The newest messages could not fit whole, and were shortened. Recall has them in full.")
 
+    def _newest_excess(self) -> tuple[int, int, Stubs]:
+        """How far the newest messages are over their room, that room, and the stubs of the others that give it."""
+        start = self.units[-1].start
+        lean = self._fit(start, 0)[1]
+        newest = set(self.units[-1]) if self.units[-1] == self.prompt else self.unread
+        room = self.goals.room - lean.tokens(set(self._staying(start)) - newest) - self.least_digest
+        return lean.tokens(newest) - int(room / self.goals.doubt), room, lean
+
+    def _calls_take_the_room(self) -> bool:
+        """The step that opened the loop with thinking counts too: once the newest is text, it need not stay."""
+        newest = self.units[-1]
+        if not self.entries[-1].results or not self.pinned.isdisjoint(newest):
+            return False
+        calls = self.stubs.bulky_calls([*self._opening(newest.start), *newest], _BULKY_IF_OLDER)
+        return calls > max(0, self.goals.room - self.stubs.tokens(self.fixed - set(newest))) // 2
+
+    def _cut_newest(self, excess: int, most: int) -> None:
+        """Largest first, so that most stay whole, and each to `most` at most. Attachments stay if they can."""
+        count, stubs = self.measurement.reader.counter.part, self.stubs
+
+        def in_order(pieces: Iterable[Piece]) -> list[Piece]:
+            # The user's message goes last, unless it is itself what takes the room.
+            sizes = {piece: stubs.size(piece, count) for piece in pieces}
+            last = {piece for piece in sizes if piece[0] in self.prompt and sizes[piece] < self.goals.room // 2}
+            return sorted(sizes, key=lambda piece: (piece in last, -sizes[piece]))
+
+        pieces = list(stubs.pieces(sorted({*self.units[-1], *self.prompt} - self.pinned)))
+        # A user's short words are worth more than any attachment.
+        texts = [text for text in stubs.texts(pieces) if text[0] not in self.prompt or stubs.size(text, count) > most]
+        if (trial := stubs.copy()).shed(in_order(texts), excess, count, most) <= 0:
+            self.stubs = trial
+            return
+        for text in texts:
+            if text[0] not in self.prompt and (before := stubs.size(text, count)) > most:
+                stubs.shed([text], before - most, count)
+                excess -= before - stubs.size(text, count)
+        # Recall cannot show an attachment, so no more of those go than must.
+        has_attachments = any(map(stubs.has_media, pieces))
+        if stubs.shed(in_order(pieces), excess, count, math.inf if has_attachments else most) > 0:
+            for piece in pieces:  # So many pieces that even their previews are too much.
+                if piece[0] not in self.prompt:
+                    stubs.stub(piece, BARE)
+
     def _finish(self, start: int, stubs: Stubs, budget: int) -> Plan:
-        entries, measurement, staying = self.entries, self.measurement, self._staying(start)
+        entries, measurement, shown = self.entries, self.measurement, self._staying(start)
+        unsent = [place for place in self.summarized if place not in shown]
+        staying = sorted([*shown, *unsent])
         stays = set(staying)
         leaving = [entry for place, entry in enumerate(entries) if place not in stays]
         cut = Cut(
@@ -301,10 +402,11 @@ class _Planner:
             if (first := entries[start].index) and measurement.data.is_whole
             else "",
             held=tuple(entries[place].id for place in staying if place < start),
-            stubs=stubs.of(staying),
+            stubs=stubs.of(shown) | {entries[place].id: {UNSENT: 0.0} for place in unsent},
             cache_points=tuple(filter(None, (entry.message.cache_point for entry in measurement.view))),
         )
-        report = replace(self.report, messages_after=len(staying), stubbed=len(cut.stubs), remarks=tuple(self.remarks))
+        stubbed = len(cut.stubs) - len(unsent)
+        report = replace(self.report, messages_after=len(staying), stubbed=stubbed, remarks=tuple(self.remarks))
         has_recall = measurement.offers(tools.RECALL) or (
             measurement.data.can_add_tools and tools.RECALL in tools.possible(measurement.settings)
         )
@@ -320,7 +422,7 @@ class _Planner:
             times=self._times(start),
         )
         record = _with_summaries(record, self.written)
-        tasks = self.tasks(due(self.units, stays, stubs), record)
+        tasks = self.tasks(due(self.units, set(shown), stubs), record)
         return Plan(record, [entries[place] for place in staying], leaving, tasks, self.builder, measurement.compaction)
 
     def _times(self, start: int) -> dict[str, float]:

@@ -1,15 +1,18 @@
-"""Chooses which pieces of the messages that stay become stubs."""
+"""Chooses which pieces of the messages that stay become stubs. A call is never one: see `request/retelling`."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
+from elbowroom.history.compaction_state import AS_TEXT, UNSENT
 from elbowroom.history.entries import Entry, turn_start
 from elbowroom.history.tool_rules import DROP, USER, Rule, ToolRules
-from elbowroom.messages.edits import BARE, TEXT, Edit, piece_of
-from elbowroom.messages.parts import Media, Part, Text, ToolCall, ToolResult, walk
+from elbowroom.messages.edits import BARE, CALL, MEDIA, TEXT, TEXT_OF, Edit, piece_of
+from elbowroom.messages.parts import Media, Part, ProviderSummary, Text, ToolCall, ToolResult, walk
 from elbowroom.request import view
 from elbowroom.request.measurement import Measurement
+from elbowroom.request.retelling import retold
 
 Measure = Callable[[Part], int]
 Piece = tuple[int, str]
@@ -25,7 +28,9 @@ class Stubs:
         self._turn_start = turn_start(entries)
         free = [place for place in range(len(entries)) if place not in pinned]
         known = measurement.compaction.cut.stubs if measurement.compaction.cut else {}
-        self._shares = {place: dict(known[entries[place].id]) for place in free if entries[place].id in known}
+        self._shares = {
+            place: _with_whole_calls(known[entries[place].id]) for place in free if entries[place].id in known
+        }
         self._on_arrival = {place: rules.cuts(entries, place, self._reader) for place in free}
         self._by_piece: dict[int, dict[str, list[Part]]] = {}
         self._sizes: dict[tuple[int, Edit, Measure], int] = {}
@@ -36,7 +41,8 @@ class Stubs:
             for result in entry.message.results:
                 if result.call_id in callers:
                     caller, call = callers[result.call_id]
-                    self._rules |= dict.fromkeys([(place, piece_of(result)), (caller, piece_of(call))], rules.of(call))
+                    pieces = [(place, piece_of(result)), (place, TEXT_OF + piece_of(result)), (caller, piece_of(call))]
+                    self._rules |= dict.fromkeys(pieces, rules.of(call))
 
     def copy(self) -> "Stubs":
         twin = copy(self)
@@ -44,11 +50,16 @@ class Stubs:
         return twin
 
     def shown(self, place: int) -> Entry:
-        return view.stubbed(self._entries[place], self._all_shares(place), self._reader)
+        entry = view.stubbed(self._entries[place], shares := self._all_shares(place), self._reader)
+        return retold([entry], self._reader) if AS_TEXT in shares else entry
+
+    def is_sent_as_message(self, place: int) -> bool:
+        return self._shares.get(place, {}).keys().isdisjoint((AS_TEXT, UNSENT))
 
     def for_summary(self, place: int) -> Entry:
         """A message as the tool rules let a summarizer read it."""
-        shares = self._on_arrival.get(place, {}) | {name: BARE for _, name in self.dropped([place])}
+        dropped = (name for name in self._parts(place) if self._rules.get((place, name)) == DROP)
+        shares = self._on_arrival.get(place, {}) | dict.fromkeys(dropped, BARE)
         return view.stubbed(self._entries[place], shares, self._reader)
 
     def hides_work(self, place: int) -> bool:
@@ -63,24 +74,52 @@ class Stubs:
         return [piece for piece in self.pieces(places) if self._rules.get(piece) == DROP]
 
     def tokens(self, places: Iterable[int]) -> int:
-        shown = ((self.shown(place), place < self._turn_start) for place in places)
-        return sum(entry.tokens - (entry.passing_thinking if is_earlier else 0) for entry, is_earlier in shown)
+        """Without any summary of the provider's, for which room is set aside."""
+        return sum(map(self._tokens, places))
 
     def pieces(self, places: Iterable[int]) -> Iterator[Piece]:
-        return ((place, name) for place in places for name in self._parts(place))
+        return ((place, name) for place in places for name in self._parts(place) if not name.startswith(CALL))
+
+    def has_media(self, piece: Piece) -> bool:
+        return any(isinstance(part, Media) for part in walk(tuple(self._parts(piece[0])[piece[1]])))
+
+    def texts(self, pieces: Iterable[Piece]) -> list[Piece]:
+        """The text of each piece that has any, apart from its attachments."""
+        texts = ((place, name) for place, name in pieces if name != MEDIA)
+        return [(place, TEXT_OF + name if self.has_media((place, name)) else name) for place, name in texts]
+
+    def bulky_calls(self, places: Iterable[int], least: int) -> int:
+        """The tokens of those calls in these messages that have more than `least`."""
+        calls = (
+            call
+            for place in places
+            if self._entries[place].tokens > least and self.is_sent_as_message(place)
+            for call in self._entries[place].message.calls
+            if self._rules.get((place, piece_of(call))) != USER  # Its result is the user's words, and must stay so.
+        )
+        return sum(size for size in map(self._reader.counter.part, calls) if size > least)
+
+    def retell(self, exchange: range) -> None:
+        """Have an exchange sent as plain text, in which its arguments can be shortened."""
+        for place in exchange:
+            for name in (AS_TEXT, *map(piece_of, self._entries[place].message.calls)):
+                self.stub((place, name))
 
     def size(self, piece: Piece, measure: Measure) -> int:
         # One piece is edited alone, or a step with thousands of calls would be edited whole for each of them.
         place, name = piece
         pieces, shares = self._parts(place), {name: self._share(piece)}
-        if any(isinstance(part, Media) for part in walk(tuple(pieces[name]))):
-            shares |= {key: share for key, share in self._shares.get(place, {}).items() if key not in pieces}
+        parts = pieces[name.removeprefix(TEXT_OF)]
+        if name.startswith(TEXT_OF):
+            parts = _without_media(parts)
+        elif self.has_media(piece):
+            shares |= {key: share for key, share in self._all_shares(place).items() if key not in pieces}
         if (key := (place, edit := Edit(self._entries[place].id, tuple(shares.items())), measure)) not in self._sizes:
-            self._sizes[key] = sum(map(measure, filter(None, edit.apply(pieces[name]))))
+            self._sizes[key] = sum(map(measure, filter(None, edit.apply(parts))))
         return self._sizes[key]
 
     def bulky(self, place: int, least: int) -> list[Piece]:
-        """Arguments, results and media. What people and the model said is never stubbed to keep more messages."""
+        """Results and media. What people and the model said is never stubbed to keep more messages."""
         if self.shown(place).tokens <= least:
             return []
         count = self._reader.counter.part
@@ -111,6 +150,12 @@ class Stubs:
         """The stubs of these messages, leaving out any that change nothing."""
         return {self._entries[place].id: dict(self._shares[place]) for place in places if self._changes(place)}
 
+    def _tokens(self, place: int) -> int:
+        entry = self.shown(place)
+        summaries = (part for part in entry.message.parts if isinstance(part, ProviderSummary))
+        thinking = entry.passing_thinking if place < self._turn_start else 0
+        return entry.tokens - thinking - sum(map(self._reader.counter.part, summaries))
+
     def _changes(self, place: int) -> bool:
         return place in self._shares and self.shown(place).mark != self._entries[place].mark
 
@@ -128,3 +173,16 @@ class Stubs:
 
     def _all_shares(self, place: int) -> dict[str, float]:
         return self._on_arrival.get(place, {}) | self._shares.get(place, {})
+
+
+def _with_whole_calls(shares: dict[str, float]) -> dict[str, float]:
+    """Release 0.2.0 and earlier made stubs of calls. The next compaction shows those whole, or lets them leave."""
+    return {name: share for name, share in shares.items() if AS_TEXT in shares or not name.startswith(CALL)}
+
+
+def _without_media(parts: Iterable[Part]) -> list[Part]:
+    return [
+        replace(part, parts=tuple(_without_media(part.parts))) if isinstance(part, ToolResult) else part
+        for part in parts
+        if not isinstance(part, Media)
+    ]

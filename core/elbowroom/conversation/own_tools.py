@@ -1,4 +1,4 @@
-"""Answers the model's calls to Elbowroom's tools."""
+"""Answers the model's calls to Elbowroom's tools, and stops those that would hand a shortened text to another."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from elbowroom import tools
 from elbowroom.call import compact_requests
 from elbowroom.call.draft import blank_report, draft
 from elbowroom.call.engine import Engine
-from elbowroom.conversation import storing
+from elbowroom.conversation import originals, storing
 from elbowroom.conversation.recall import Recall
 from elbowroom.errors import ElbowroomError
 from elbowroom.history import notes
@@ -30,7 +30,12 @@ class ToolAnswer:
 async def use_tool(
     engine: Engine, host: Host[N], name: str, arguments: Mapping[str, Any], is_recorded: bool = True
 ) -> ToolAnswer:
-    """It never raises. If the call `is_recorded` in the history, what it asks for is read from there later."""
+    """It never raises. If the call `is_recorded` in the history, what it asks for is read from there later.
+
+    For a tool that is not Elbowroom's, an error is the answer to give instead of running it. Any other means: run it.
+    """
+    if name not in tools.NAMES:
+        return await _objection(engine, host, tools.cuts_in(name, arguments))
     try:
         measurement = await engine.measure(host)
         if name == tools.RECALL.name:
@@ -44,6 +49,28 @@ async def use_tool(
         engine.say_once(f"{name} failed, and the model was told so. The agent goes on.", with_error=True)
         cause = type(error.__cause__ or error).__name__
         return ToolAnswer(f"This tool cannot be used just now ({cause}). Go on without it.", is_error=True)
+
+
+async def _objection(engine: Engine, host: Host[N], cuts: list[str]) -> ToolAnswer:
+    """Only a mark that names a message of this conversation is ours. Any other is text like the rest."""
+    try:
+        measurement = await engine.measure(host)
+        ours = [id for id in cuts if id in measurement.places]
+        if len(ours) < len(cuts):
+            known = {entry.id for entry in (await originals.load(host, measurement))[1]}
+            ours = [id for id in cuts if id in known]
+    except Exception:
+        engine.say_once("A tool call could not be checked for shortened text, and was run.", with_error=True)
+        return ToolAnswer("")
+    if not ours or measurement.data.watch_only_reason:
+        return ToolAnswer("")
+    recall = f"Read the original with {tools.RECALL.name} (id {', '.join(ours)}), or get it from its source again."
+    where = recall if measurement.offers(tools.RECALL) else "Get the original from its source again, in smaller parts."
+    return ToolAnswer(
+        "This call was not run. Its arguments hold an elbowroom-cut mark, which stands for text that was left out of "
+        f"what you were shown. {where} Then make the call with the real text.",
+        is_error=True,
+    )
 
 
 def _compact(measurement: Measurement[N]) -> str:

@@ -5,6 +5,11 @@ from dataclasses import dataclass, field
 from elbowroom.history.document import Document
 from elbowroom.reports import CompactionReport
 
+AS_TEXT = "as-text"
+"""Among a message's stubs: its exchange is told of in plain text, since its calls could not be shown whole."""
+UNSENT = "unsent"
+"""Among a message's stubs: its exchange has left the window, and is held only for a provider's summary in it."""
+
 
 @dataclass(frozen=True)
 class Cut:

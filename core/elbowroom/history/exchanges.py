@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from elbowroom.history.entries import Entry
-from elbowroom.messages.parts import Thinking
+from elbowroom.messages.parts import ProviderSummary, Thinking
 from elbowroom.providers.rules import still_open
 
 
@@ -39,6 +39,25 @@ def instructions(entries: Sequence[Entry], budget: int) -> list[int]:
             found[entry.mark] = place
             budget -= entry.tokens
     return list(found.values())
+
+
+def newest_step(entries: Sequence[Entry], exchange: range) -> range:
+    """The results that end an exchange, with the calls just before them. A server's program may have earlier steps."""
+    start = exchange.stop
+    while start > exchange.start and entries[start - 1].results:
+        start -= 1
+    while exchange.start < start < exchange.stop and not entries[start - 1].results:
+        start -= 1
+    return range(start, exchange.stop)
+
+
+def newest_summary(entries: Sequence[Entry]) -> int | None:
+    """The place of the provider's own summary that is in force. An empty one stands for a compaction that failed."""
+    for place in reversed(range(len(entries))):
+        parts = entries[place].message.parts if entries[place].restarts else ()
+        if any(isinstance(part, ProviderSummary) and (part.text or part.hidden_size) for part in parts):
+            return place
+    return None
 
 
 def opening_step(entries: Sequence[Entry], units: Sequence[range], start: int, held: Collection[int]) -> range:

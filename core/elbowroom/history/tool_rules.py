@@ -9,8 +9,8 @@ from elbowroom import tools
 from elbowroom.history.answers import answers
 from elbowroom.history.entries import Entry
 from elbowroom.history.reader import Reader
-from elbowroom.messages.edits import Edit, piece_of
-from elbowroom.messages.parts import ToolCall, ToolResult
+from elbowroom.messages.edits import TEXT_OF, Edit, piece_of
+from elbowroom.messages.parts import Media, ToolCall, ToolResult, walk
 
 Rule = str | int
 KEEP, LATEST, USER, DROP = "keep", "latest", "user", "drop"
@@ -80,29 +80,30 @@ class ToolRules:
         entry = entries[place]
         if not (entry.results and any(isinstance(rule, int) and rule < entry.tokens for rule in self.given.values())):
             return {}
-        limits = ((result, self.of(call)) for call, result in answers(entries, place))
-        shares = (
-            (result, _share(result, limit, entry.id, reader)) for result, limit in limits if isinstance(limit, int)
-        )
-        return {piece_of(result): share for result, share in shares if share < 1}
+        shares: dict[str, float] = {}
+        for call, result in answers(entries, place):
+            if isinstance(limit := self.of(call), int):
+                shares |= _capped(result, limit, entry.id, reader)
+        return shares
 
 
-def _share(result: ToolResult, limit: int, id: str, reader: Reader[Any]) -> float:
-    share, parts = 1.0, result.parts
-    # A text is not evenly dense, so the first guess may miss.
-    while share > 0 and (size := sum(map(reader.counter.part, parts))) > limit:
-        share = round(share * 0.97 * limit / size - 1e-6, 6)
-        parts = (
-            Edit(
-                id,
-                (
-                    (
-                        piece_of(result),
-                        max(share, 0),
-                    ),
-                ),
-            )
-            .inside(result)
-            .parts(result.parts)
-        )
-    return max(share, 0)
+def _capped(result: ToolResult, limit: int, id: str, reader: Reader[Any]) -> dict[str, float]:
+    """The shares that bring a result down to `limit` tokens. As many attachments stay as fit beside a preview."""
+    whole, text = piece_of(result), TEXT_OF + piece_of(result)
+
+    def size(shares: Mapping[str, float]) -> int:
+        return sum(map(reader.counter.part, Edit(id, tuple(shares.items())).inside(result).parts(result.parts)))
+
+    def shortened(name: str, others: Mapping[str, float], fixed: int) -> dict[str, float]:
+        share = 1.0
+        # A text is not evenly dense, so the first guess may miss.
+        while share > 0 and (tokens := size({**others, name: share})) > limit:
+            share = max(0, round(share * 0.97 * (limit - fixed) / (tokens - fixed) - 1e-6, 6))
+        return {key: value for key, value in {**others, name: share}.items() if value < 1}
+
+    attachments = sum(isinstance(part, Media) for part in walk(result.parts))
+    for staying in range(attachments, 0, -1):
+        fewer = {whole: (staying + 0.5) / attachments}  # The half keeps rounding from taking one more.
+        if (least := size({**fewer, text: 0})) <= limit:
+            return shortened(text, fewer, least)
+    return shortened(whole, {}, 0)

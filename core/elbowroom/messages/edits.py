@@ -8,10 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from elbowroom.messages import markup
-from elbowroom.messages.parts import Media, Other, Part, Text, Thinking, ToolCall, ToolResult, to_json
+from elbowroom.messages.parts import Media, Other, Part, ProviderSummary, Text, Thinking, ToolCall, ToolResult, to_json
 
 TEXT = "text"
 MEDIA = "media"
+CALL = "call:"
+"""Opens the name of a call's piece."""
+TEXT_OF = "text:"
+"""Ahead of the name of a result's piece, it names the result's text alone, without its attachments."""
 BARE = -1.0
 """The share that keeps not even a preview."""
 PLACEHOLDER = Text("(empty)")
@@ -39,6 +43,9 @@ class Edit:
     """Results to drop, by call id."""
     drops_thinking: bool = False
     drops_blanks: bool = False
+    drops_summary: bool = False
+    keeps_only_summary: bool = False
+    """These two part a provider's own summary from the rest of its message."""
     postscript: tuple[str, str] | None = None
     """A call's id, and text to add at the end of its result."""
     within: str | None = None
@@ -75,15 +82,20 @@ class Edit:
         """The edit for what a tool result holds."""
         if self.within is not None:  # LangChain wraps some providers' own results in its message.
             return replace(self, within=result.kind)
-        share = dict(self.shares).get(piece_of(result), 1)
+        given = dict(self.shares)
+        share = given.get(piece_of(result), 1)
         files = (item for item in self.shares if item[0].startswith(_FILE))
         postscript = self.postscript if self.postscript and self.postscript[0] == result.call_id else None
-        shares = ((TEXT, share), (MEDIA, share), *files)
+        shares = ((TEXT, min(share, given.get(TEXT_OF + piece_of(result), 1))), (MEDIA, share), *files)
         return Edit(self.id, shares, drops_blanks=self.drops_blanks, postscript=postscript, within=result.kind)
 
     def _part(self, part: Part, shares: Mapping[str, float]) -> Part | None:
         share = shares.get(piece_of(part), 1)
         match part:
+            case ProviderSummary():
+                return None if self.drops_summary else part
+            case _ if self.keeps_only_summary:
+                return None
             case Text() if self.drops_blanks and is_blank(part):
                 return None
             case Thinking() if self.drops_thinking:
@@ -108,7 +120,10 @@ class Edit:
         return markup.shorten(text, 0 if share == BARE else max(_PREVIEW, int(share * len(text))), self.id)
 
     def _arguments(self, arguments: object, share: float) -> object:
-        """Short values, such as a path, stay as they are, so that the call still says what was done."""
+        """For a call that is quoted as text, or one that release 0.2.0 or earlier stored as a stub.
+
+        Short values, such as a path, stay as they are, so that it still says what was done.
+        """
         if isinstance(arguments, str):
             return self._text(arguments, share)
         fields = arguments if isinstance(arguments, Mapping) else {"input": arguments}
@@ -124,7 +139,7 @@ def piece_of(part: Part) -> str:
     """The name under which a part is stubbed."""
     match part:
         case ToolCall():
-            return f"call:{part.id}"
+            return CALL + part.id
         case ToolResult():
             return f"result:{part.call_id}"
         case Media():

@@ -12,6 +12,8 @@ from elbowroom.messages.parts import INHERITED, Other, Part
 _INVISIBLE = r"\u00ad\u200b-\u200f\u2060\ufeff"
 _NAMES = "|".join(f"[{_INVISIBLE}]*".join(name) for name in ("elbowroom", "system-reminder"))
 _OPENING = re.compile(rf"[<＜﹤](?=[\s/／\\{_INVISIBLE}]*(?:{_NAMES}))", re.IGNORECASE)
+_GAP_ID = re.compile(r'elbowroom-cut recall-id=\\*"(\w+)')
+"""The quotes may be escaped, as they are in JSON."""
 
 
 def quote(text: str) -> str:
@@ -26,8 +28,8 @@ def tag(name: str, body: str, **attributes: object) -> str:
 
 
 def requote(text: str, id: str) -> str:
-    """Quotes a text that may have been through `shorten`, whose mark stays."""
-    return re.sub(rf'&lt;(elbowroom-cut recall-id="{id}">[\d,]+ characters left out)&lt;', r"<\1<", quote(text))
+    """Quotes a text that may have been cut. The marks of the cuts stay."""
+    return re.sub(rf'&lt;(elbowroom-cut recall-id="{id}">[\w, ]+ left out)&lt;', r"<\1<", quote(text))
 
 
 def inherited_digest(parts: Iterable[Part]) -> str:
@@ -44,6 +46,11 @@ def section(digest: str, name: str) -> str:
 def gap(what: str, id: str) -> str:
     """Stands where something was cut, and says how to get it back."""
     return f'<elbowroom-cut recall-id="{id}">{what} left out</elbowroom-cut>'
+
+
+def gap_ids(text: str) -> list[str]:
+    """The recall ids in the text's marks of a `gap`, each once."""
+    return list(dict.fromkeys(_GAP_ID.findall(text)))
 
 
 def shorten(text: str, length: int, id: str) -> str:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from elbowroom.messages import cache_points
-from elbowroom.messages.edits import BLANK_SCREEN, PLACEHOLDER, SCREENSHOT_RESULT, Edit, is_blank
+from elbowroom.messages.edits import BLANK_SCREEN, PLACEHOLDER, SCREENSHOT_RESULT, TEXT, Edit, is_blank
 from elbowroom.messages.formats.blocks import read_block
-from elbowroom.messages.parts import Media, Part, Text, Thinking, ToolCall, ToolResult, to_json
+from elbowroom.messages.parts import Media, Part, ProviderSummary, Text, Thinking, ToolCall, ToolResult, to_json
 
 TextBlock = Callable[[str], Any]
 
@@ -24,6 +24,8 @@ def rewrite(content: str | Sequence[Any], edit: Edit, text_block: TextBlock, *, 
     if isinstance(content, str):
         return _rewrite_string(content, edit) or ("" if may_be_empty or not edit.drops_blanks else PLACEHOLDER.text)
     parts = [read_block(block) for block in content]
+    if edit.keeps_only_summary:  # Ids and cache points stay with the rest of the message.
+        return [block for block, part in zip(content, parts, strict=True) if isinstance(part, ProviderSummary)]
     known = [part for part in parts if part is not None]
     edited = iter(edit.apply(known))
     blocks: list[Any] = []
@@ -51,7 +53,7 @@ def typed_text(text: str) -> dict[str, str]:
 
 def _rewrite_string(content: str, edit: Edit) -> str:
     if edit.within == SCREENSHOT_RESULT:  # The string is the image's URL.
-        return BLANK_SCREEN_URL if any(share < 1 for _, share in edit.shares) else content
+        return BLANK_SCREEN_URL if any(share < 1 for name, share in edit.shares if name != TEXT) else content
     part = edit.apply([Text(content)])[0]
     return "\n\n".join(filter(None, (part.text if isinstance(part, Text) else "", edit.ending(()))))
 

@@ -1,17 +1,23 @@
 """The request that a history and a state add up to: the digest, the messages that stay, their stubs, the reminders."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any
 
-from elbowroom.history.compaction_state import Cut
+from elbowroom.history.compaction_state import AS_TEXT, UNSENT, CompactionState, Cut
 from elbowroom.history.entries import Entry, N
+from elbowroom.history.exchanges import newest_summary
 from elbowroom.history.reader import Reader
 from elbowroom.history.state import State
 from elbowroom.history.tool_rules import ToolRules
+from elbowroom.history.usage_state import Reminder
 from elbowroom.messages.edits import Edit
-from elbowroom.messages.parts import Message, Text
+from elbowroom.messages.parts import Message, ProviderSummary, Text
 from elbowroom.providers.rules import Rules
 from elbowroom.request.repair import RequestMessages
+from elbowroom.request.retelling import retold
 
 DIGEST = "elbowroom-digest"
 REMINDER = "elbowroom-reminder"
@@ -44,31 +50,92 @@ def stubbed(entry: Entry, shares: Mapping[str, float] | None, reader: Reader[N])
     return reader.edited(entry, Edit(entry.id, tuple(sorted(shares.items())))) if shares else entry
 
 
+def summary_alone(entry: Entry, reader: Reader[N]) -> Entry:
+    """The provider's summary in a message, as a message of its own."""
+    return entry if _is_only_summary(entry) else reader.edited(entry, Edit(entry.id, keeps_only_summary=True))
+
+
 def build(
     kept: list[Entry], state: State, reader: Reader[N], unbound: int, rules: Rules, tool_rules: ToolRules
 ) -> RequestMessages:
-    """`unbound` is the place of the last message whose thinking must go, or -1."""
+    """`unbound` is the place of the last message whose thinking must go, or -1.
+
+    A provider reads nothing ahead of its own summary, and refuses a signed one that does not come first. So the digest
+    and the held messages follow it. Sources: BetaCompactionConfigParam in Anthropic's SDK, and
+    `_from_last_compaction` in strands/models/anthropic.py.
+    """
     compaction, reminders = state.compaction, {reminder.after: reminder for reminder in state.usage.reminders}
-    stubs, held = (compaction.cut.stubs, {*compaction.cut.held, *compaction.pins}) if compaction.cut else ({}, set())
     cache_point = _digests_cache_point(compaction.cut, kept)
-    inputs = (compaction, reminders, unbound, rules, tool_rules.given, cache_point)
+    summary = newest_summary(kept) if compaction.digest.text else None
+    inputs = (compaction, reminders, unbound, rules, tool_rules.given, cache_point, summary)
     outgoing, start = _resumed(kept, reader, inputs, rules)
+    layout = _Layout(outgoing, kept, compaction, reminders, reader, unbound, tool_rules)
+    places: Sequence[int] = range(start, len(kept))
+    if not start and summary is not None:
+        unread = {place for place in range(summary) if kept[place].id not in layout.held}
+        layout.add(sorted(unread), drops_summaries=False)
+        outgoing.add(summary_alone(kept[summary], reader))
+        places = [place for place in places if place not in unread]
     if not start and compaction.digest.text:
         digest = Message("user", (Text(compaction.digest.text),), cache_point=cache_point)
         outgoing.add(reader.own(digest_id(compaction.epoch), digest))
-    for place, entry in enumerate(kept[start:], start):
-        is_pinned = entry.id in compaction.pins
-        shares = {} if is_pinned else tool_rules.cuts(kept, place, reader) | stubs.get(entry.id, {})
-        drops_thinking = entry.thinks and (entry.index or 0) <= unbound
-        is_edited = shares or drops_thinking
-        edit = Edit(entry.id, tuple(sorted(shares.items())), drops_thinking=drops_thinking) if is_edited else None
-        if entry.id in reminders:
-            reminder = reader.spoken(f"{REMINDER}-{entry.id}", "user", reminders[entry.id].text)
-            _add_reminded(outgoing, entry, edit, held, reminder)
-        else:
-            outgoing.add(entry, edit, held)
+    layout.add(places, drops_summaries=summary is not None)
     reader.last_view = (inputs, kept, outgoing)
     return outgoing.closed()
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Adds messages of the window to a request, each with its stubs and its reminder."""
+
+    outgoing: RequestMessages
+    kept: Sequence[Entry]
+    compaction: CompactionState
+    reminders: Mapping[str, Reminder]
+    reader: Reader[Any]
+    unbound: int
+    tool_rules: ToolRules
+
+    @cached_property
+    def held(self) -> set[str]:
+        return {*self.compaction.cut.held, *self.compaction.pins} if self.compaction.cut else set()
+
+    def add(self, places: Iterable[int], drops_summaries: bool) -> None:
+        shares = {place: self._shares(place) for place in places}
+        sent = (place for place in shares if UNSENT not in shares[place])
+        for is_text, run in groupby(sent, key=lambda place: AS_TEXT in shares[place]):
+            entries = [(self.kept[place], shares[place]) for place in run]
+            if is_text:
+                text = retold([stubbed(entry, stubs, self.reader) for entry, stubs in entries], self.reader)
+                self._add(text, None, after=entries[-1][0].id)
+                continue
+            for entry, stubs in entries:
+                if not (drops_summaries and _is_only_summary(entry)):
+                    self._add(entry, self._edit(entry, stubs, drops_summaries and entry.restarts), after=entry.id)
+
+    def _shares(self, place: int) -> dict[str, float]:
+        id, cut = self.kept[place].id, self.compaction.cut
+        if id in self.compaction.pins:
+            return {}
+        return self.tool_rules.cuts(self.kept, place, self.reader) | (cut.stubs.get(id, {}) if cut else {})
+
+    def _edit(self, entry: Entry, shares: Mapping[str, float], drops_summary: bool) -> Edit | None:
+        drops_thinking = entry.thinks and (entry.index or 0) <= self.unbound
+        if not (shares or drops_thinking or drops_summary):
+            return None
+        return Edit(entry.id, tuple(sorted(shares.items())), drops_thinking=drops_thinking, drops_summary=drops_summary)
+
+    def _add(self, entry: Entry, edit: Edit | None, after: str) -> None:
+        """`after` is the id under which its reminder is stored."""
+        if after in self.reminders:
+            reminder = self.reader.spoken(f"{REMINDER}-{after}", "user", self.reminders[after].text)
+            _add_reminded(self.outgoing, entry, edit, self.held, reminder)
+        else:
+            self.outgoing.add(entry, edit, self.held)
+
+
+def _is_only_summary(entry: Entry) -> bool:
+    return entry.restarts and all(isinstance(part, ProviderSummary) for part in entry.message.parts)
 
 
 def as_is(entries: list[Entry], reader: Reader[N]) -> RequestMessages:

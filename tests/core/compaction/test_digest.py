@@ -126,9 +126,9 @@ def test_bulky_pieces_become_stubs_oldest_first_before_any_message_goes(talk):
     [report] = talk.chat.compactions()
     calls = [message.tool_calls[0]["args"] for message in talk.sent[-1] if getattr(message, "tool_calls", None)]
     assert report.messages_after == report.messages_before
-    assert [call["path"] for call in calls] == [f"file_{turn}.py" for turn in range(4)]
-    is_stub = ["elbowroom-cut" in call["content"] for call in calls]
-    assert is_stub == sorted(is_stub, reverse=True) != [False] * 4
+    told = [message.text for message in talk.sent[-1] if message.text.startswith("<elbowroom-step>")]
+    assert told and all(f"path: file_{turn}.py" in text for turn, text in enumerate(told))
+    assert calls == [{"path": f"file_{turn}.py", "content": prose(420, -turn)} for turn in range(len(told), 4)]
     assert talk.history[1].tool_calls[0]["args"]["content"] == prose(420, 0)
 
 

@@ -15,12 +15,12 @@ from elbowroom.compaction.digest.contents import Contents
 from elbowroom.compaction.digest.credentials import Credentials
 from elbowroom.compaction.digest.shares import Shares
 from elbowroom.history import notes, transcript
-from elbowroom.history.compaction_state import Cut, Digest, Kept, Note, Record, Summary
+from elbowroom.history.compaction_state import UNSENT, Cut, Digest, Kept, Note, Record, Summary
 from elbowroom.history.entries import Entry
 from elbowroom.history.reader import Reader
 from elbowroom.history.tool_rules import ToolRules
 from elbowroom.messages import markup
-from elbowroom.messages.edits import Edit, piece_of
+from elbowroom.messages.edits import TEXT_OF, Edit, piece_of
 from elbowroom.request import view
 
 _PREAMBLE = (
@@ -104,11 +104,12 @@ class DigestBuilder:
         contents = self._carried(previous, previous_cut, record)
         last = max(places.get(cut.last, len(self._entries)), view.boundary(cut, places) or 0)
         window = view.in_window(self._entries[: last + 1], places, cut, ())
+        window = [entry for entry in window if UNSENT not in cut.stubs.get(entry.id, ())]
 
         # What stubs hide counts too. The newest message does not: a guardrail may yet redact it.
         secrets, rules = Credentials(contents.credentials), ToolRules(record.tool_rules)
         items, ledger, position = list(contents.kept), dict(contents.names), contents.position
-        whole, hidden = set(), {piece for pieces in cut.stubs.values() for piece in pieces}
+        whole, hidden = set(), {piece.removeprefix(TEXT_OF) for pieces in cut.stubs.values() for piece in pieces}
         for entry, steps in calls.with_steps(window, rules):
             self._contents.learn(secrets, entry)
             is_held = entry.id in cut.held
