@@ -22,6 +22,7 @@ from elbowroom.messages import cache_points, markup
 from elbowroom.messages.edits import SCREENSHOT_RESULT, Edit
 from elbowroom.messages.formats.access import fields, first, items, string
 from elbowroom.messages.formats.blocks import read_content
+from elbowroom.messages.formats.carried import in_extra_fields, signatures_in
 from elbowroom.messages.formats.requests import read_request
 from elbowroom.messages.formats.tools import read_tool
 from elbowroom.messages.formats.turns import read_message
@@ -90,6 +91,7 @@ __all__ = [
     "fingerprint",
     "first",
     "holds_history",
+    "in_extra_fields",
     "is_aside",
     "items",
     "limits_for",
@@ -103,6 +105,7 @@ __all__ = [
     "rewrite",
     "run",
     "short_id",
+    "signatures_in",
     "split_transient",
     "storage_error",
     "string",

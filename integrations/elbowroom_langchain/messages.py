@@ -25,6 +25,7 @@ from elbowroom.integration import (
     Other,
     ToolResult,
     cache_points,
+    in_extra_fields,
     read_message,
     rewrite,
     to_json,
@@ -105,7 +106,8 @@ def _read(native: BaseMessage) -> Message:
         apart = [item for item in outputs if isinstance(item, dict) and item.get("type") == "computer_call"]
         calls = [*native.tool_calls, *native.invalid_tool_calls, *apart]
         turn = {"role": "assistant", "name": native.name, "content": native.content or None, "tool_calls": calls}
-        return read_message(turn)
+        message = read_message(turn)
+        return replace(message, carried=(*message.carried, *in_extra_fields(native.additional_kwargs)))
     return read_message({"role": role_of(native), "name": native.name, "content": native.content})
 
 

@@ -163,14 +163,20 @@ def read_reply(message: object) -> Reply[BaseMessage]:
         output_tokens=usage.get("output_tokens", 0),
         is_cut_off=bool(reasons & _CUT_OFF),
         ran_out_of_window=bool(reasons & _OUT_OF_WINDOW),
-        cache_read_tokens=cached.get("cache_read") or 0,
-        cache_write_tokens=cached.get("cache_creation") or 0,
+        cache_read_tokens=_total(cached, "cache_read"),
+        # Anthropic's and Bedrock's clients give writes by lifetime, and then may give no total.
+        cache_write_tokens=_total(cached, "cache_creation") or _total(cached, "ephemeral_"),
         model=answering_model(message),
     )
 
 
 def answering_model(message: BaseMessage) -> str:
     return str(first(message.response_metadata, "model_name", "model", "model_id") or "")
+
+
+def _total(details: Mapping[str, Any], name: str) -> int:
+    """On OpenAI's flex and priority tiers, each figure's name begins with the tier's."""
+    return sum(tokens or 0 for key, tokens in details.items() if name in key)
 
 
 def _id_in(fields: Mapping[str, Any]) -> str | None:

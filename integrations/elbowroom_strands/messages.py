@@ -23,6 +23,7 @@ from elbowroom.integration import (
     cache_points,
     read_content,
     rewrite,
+    signatures_in,
 )
 from elbowroom.integration import Message as CoreMessage
 from elbowroom_strands.answers import answers_in
@@ -59,6 +60,7 @@ class StrandsAdapter:
             tuple(Other(kind, part.text) if isinstance(part, kinds) else part for part in parts),
             source=source_of(native),
             cache_point=cache_points.first_in(native["content"]),
+            carried=signatures_in(native["content"]),
         )
 
     def is_pinned(self, native: Message) -> bool:

@@ -187,3 +187,11 @@ def test_the_error_blames_what_takes_the_room(start, provider):
     provider.script = in_order(Reply(calls=[("fetch", {"name": f"page {n}", "size": 1}) for n in range(250)]))
     with pytest.raises(ContextTooLargeError, match=r"\. Have the model make fewer tool calls at once, or use a model"):
         start(compaction_method="rolling").say("Go.")
+
+
+@pytest.mark.parametrize("stated", [None, 16_000])
+@pytest.mark.parametrize("alias", ["deepseek-chat", "mistral-medium-latest", "qwen-plus", "chatgpt-4o-latest"])
+def test_the_window_of_an_alias_is_only_a_guess(alias, stated):
+    model = Model(alias, window=stated)
+    assert window_for(Settings(), model, limits_for(alias), measure([]).learnt).is_guess
+    assert not window_for(Settings(context_window=9000), model, limits_for(alias), measure([]).learnt).is_guess

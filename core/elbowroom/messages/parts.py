@@ -102,6 +102,8 @@ class Message:
     """What wrote it, where the framework marks it as no person's. Neither this nor `name` is part of its id."""
     cache_point: str = ""
     """As JSON, the first cache point that the user placed in it."""
+    carried: tuple[Part, ...] = ()
+    """What is sent back with it outside its content. That is counted, but never edited or made part of its id."""
 
     @property
     def calls(self) -> list[ToolCall]:

@@ -52,7 +52,6 @@ _LIMITS = {
     r"nova-micro": Limits(128_000),
     r"meta-llama3-[123]": Limits(128_000),
     r"meta-llama4": Limits(1_000_000),
-    r"deepseek-(chat|reasoner)": Limits(128_000),
 }
 
 # From the tables in genai-prices 0.4.0, which follow each maker's documentation (for Qwen, OpenRouter's catalogue),
@@ -79,10 +78,14 @@ _HOSTED_WINDOWS = {
     r"glm-5-[2-4]": 1_048_576,
     r"glm-(4-7|5v?(-1)?(-turbo)?$)": 202_752,
     r"glm-4-(5|6v)": 131_072,
-    r"deepseek-(v4|flash)": 1_048_576,
+    r"deepseek-(v4|flash|chat|reasoner)": 1_048_576,
 }
 _SELF_HOSTED = re.compile(r":(latest|[\d.]+b|q\d)|^ollama|gguf|awq|gptq|mlx", re.IGNORECASE)
 """An Ollama tag or a quantized build, such as `mistral-large:latest`."""
+
+# Names that their makers move on to newer models. deepseek-chat went from 128,000 tokens to V4 Flash's million: see
+# the recording of its overflow in github.com/crmne/ruby_llm, spec/fixtures/vcr_cassettes. Claude's name a version.
+_ALIAS = re.compile(r"-latest$|(^|/)(deepseek-(chat|reasoner|flash)|qwen-(plus|max|flash|turbo))$")
 
 # Anthropic's release notes retire this flag on its own API from 30 April 2026. There, a refusal gives the usual window.
 _LONG_CONTEXT_FLAG = "context-1m-"
@@ -101,6 +104,11 @@ def limits_for(model: str | None) -> Limits:
         is_claude = plain_name(model).startswith("claude")
         return replace(limits, max_bytes=_BEDROCK_BYTES, max_images=_BEDROCK_IMAGES if is_claude else None)
     return limits
+
+
+def is_alias(model: str | None) -> bool:
+    """Whether the model behind this name changes over time, so that no table can be sure of its limits."""
+    return bool(_ALIAS.search(plain_name(model))) and not _SELF_HOSTED.search(model or "")
 
 
 def _hosted_window(model: str | None) -> int | None:

@@ -110,7 +110,7 @@ _SERVER_TOOL = re.compile("server_tool|mcp_tool_use|_call$|^program$")
 
 
 def rules_for(model: Model, learnt: Collection[str] = (), may_mend: bool = False) -> Rules:
-    """`learnt` holds what `broken_rule` has returned for this model."""
+    """`learnt` holds the names, as `broken_rule` gives them, of the rules that refusals have shown."""
     if "order" in learnt:
         return replace(STRICTEST, mends=True, orders_history=True)
     rules = next((row.rules for row in _ROWS if row.matches(model)), STRICTEST)
@@ -152,7 +152,8 @@ def still_open(spans: frozenset[str], message: Message) -> frozenset[str]:
 
 
 def ran_server_tool(message: Message) -> bool:
-    return any(isinstance(part, Other) and _SERVER_TOOL.search(part.kind) for part in message.parts)
+    parts = (*message.parts, *message.carried)
+    return any(isinstance(part, Other) and _SERVER_TOOL.search(part.kind) for part in parts)
 
 
 def shortens_prompts(model: Model) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from elbowroom.history.beliefs import Belief
 from elbowroom.history.usage_state import LearntLimits
-from elbowroom.providers.limits import Limits, beta_window, limits_for
+from elbowroom.providers.limits import Limits, beta_window, is_alias, limits_for
 from elbowroom.providers.models import Model
 from elbowroom.providers.rules import shortens_prompts
 from elbowroom.request.caps import CAPS
@@ -74,7 +74,7 @@ def window_for(
     binds_thinking = limits.binds_thinking or learnt.binds_thinking
     guess = _Bound(GUESS, A_GUESS)
     stated, max_input = _stated(model, limits, asked)
-    if named := _from_name_alone(model, limits, limits_for(learnt.served)):
+    if named := _from_name_alone(model, limits, limits_for(None if is_alias(learnt.served) else learnt.served)):
         guess, stated, max_input, limits = named, None, None, Limits()
     real, setting = stated.size if stated else None, settings.context_window
     if setting and setting > (real or 0):
@@ -134,10 +134,11 @@ def _stated(model: Model, limits: Limits, asked: int | None) -> tuple[_Bound | N
 
 def _from_name_alone(model: Model, named: Limits, served: Limits) -> _Bound | None:
     """A guess at the window, if the id may not be that of the model behind it."""
-    if model.window not in (None, named.window, named.max_input):  # The user has given it to the framework.
-        return _Bound(model.window, "the model") if model.window and model.is_deployment else None
+    may_have_moved = model.is_deployment or is_alias(model.id)
+    if model.window not in (None, named.window, named.max_input):  # From the user, or the framework's own table.
+        return _Bound(model.window, "the model") if model.window and may_have_moved else None
     is_borrowed = _BORROWED_NAME.match(model.id or "") and model.endpoint and "api.openai.com" not in model.endpoint
-    if not (model.is_deployment or (is_borrowed and served != named)):
+    if not (may_have_moved or (is_borrowed and served != named)):
         return None
     if size := served.max_input or served.window:
         return _Bound(size, "Elbowroom's table, for the model that last answered")

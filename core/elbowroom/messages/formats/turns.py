@@ -2,6 +2,7 @@
 
 from elbowroom.messages.formats.access import Fields, fields, items, string
 from elbowroom.messages.formats.blocks import read_call, read_content, read_result
+from elbowroom.messages.formats.carried import signatures_in
 from elbowroom.messages.parts import Message, Part, Role, Text, Thinking, ToolCall
 
 _ROLES: dict[str, Role] = {
@@ -21,7 +22,8 @@ def read_message(raw: Fields) -> Message:
         # A Responses item is a block that stands alone.
         speaker = _ROLES.get(role, "user" if kind.endswith("_output") else "assistant")
         return Message(speaker, read_content(raw))
-    return Message(_ROLES.get(role, "user"), _parts(raw), string(raw, "name"))
+    carried = signatures_in(raw.get("content")) + signatures_in(raw.get("tool_calls"))
+    return Message(_ROLES.get(role, "user"), _parts(raw), string(raw, "name"), carried=carried)
 
 
 def _parts(raw: Fields) -> tuple[Part, ...]:

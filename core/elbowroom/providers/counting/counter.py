@@ -63,13 +63,15 @@ class Counter:
     def cost(self, message: Message) -> Cost:
         wrapping = self.overheads.system if message.role == "system" else self.overheads.message
         wrapping += self.overheads.parallel_calls if len(message.calls) > 1 else 0
-        return sum(map(self._part, message.parts), Cost(wrapping))
+        # Not every client sends back all that a message carries.
+        carried = Cost.guess(sum(map(self.part, message.carried)))
+        return sum(map(self._part, message.parts), Cost(wrapping) + carried)
 
     def passing_thinking(self, message: Message) -> int:
         """The tokens of its thinking, if the provider stops reading that when the user next speaks."""
         if self.family.keeps_thinking:
             return 0
-        return sum(self.part(part) for part in message.parts if isinstance(part, Thinking))
+        return sum(self.part(part) for part in (*message.parts, *message.carried) if isinstance(part, Thinking))
 
     def _part(self, part: Part) -> Cost:
         match part:
