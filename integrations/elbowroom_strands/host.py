@@ -128,7 +128,9 @@ class StrandsHost(Host[Message]):
         name_messages(agent.messages)
         seen, old, new = list(agent.messages), before.compaction, state.compaction
         live = without_digests(seen, (*new.records, *old.records[-1:]))
-        if (kept := await self.mode.work(self._kept, live, window)) is None:
+        is_taken_back = self._call and new.epoch != old.epoch and (new.epoch in _ids(old) or not new.records)
+        at_hand = await archive.originals(manager.saved.index, live, must_be_whole=True) if is_taken_back else live
+        if (kept := await self.mode.work(self._kept, at_hand, window)) is None:
             return False
         stays = set(map(name, kept))
         shown = await self.mode.work(self._masks, [each for each in live if name(each) not in stays])

@@ -102,3 +102,21 @@ def test_edits_that_the_server_was_asked_for_are_no_truncation(provider, caplog)
     agent = chat(agents.start("middleware", provider, model=model), 12, words=450)
     assert (agent.chat.compactions(), truncation_warnings(caplog)) == ([], [])
     assert agent.chat.status().used < 3100
+
+
+@pytest.mark.parametrize("read_again", [True, False])
+def test_usage_that_grows_by_unseen_thoughts_is_believed(start, provider, read_again):
+    """No field of the reply shows the thoughts. They are in the prompt for as long as their calls are."""
+    thoughts, truths, work = 600, [], agents.worker(steps=24, size=40)
+
+    def script(request):
+        truths.append(request.tokens + read_again * thoughts * sum(block.kind == "call" for block in request.blocks))
+        return work(request)
+
+    provider.window, provider.script = 10_000, script
+    provider.misreport = lambda usage: Usage(uncached=truths[-1], output=usage.output + thoughts)
+    agent = start(auto_compact=True, compaction_method="rolling")
+    agent.say("Read every page.")
+    assert max(truths) < provider.window
+    assert agent.chat.status().used == pytest.approx(truths[-1], abs=20)
+    assert len(agent.chat.compactions()) in ((1, 2, 3) if read_again else (0,))

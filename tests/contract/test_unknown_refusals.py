@@ -24,7 +24,7 @@ def test_a_server_that_refuses_our_tools_gets_none(start, provider, caplog, word
     for turn in range(8):
         agent = agent.resumed() if turn == 4 else agent
         assert agent.say(prose(800, turn)) == "Fine."
-    assert len(provider.refusals) == caplog.text.count("refuses requests that offer") == 1
+    assert (len(provider.refusals), caplog.text.count("refuses requests that offer")) == (2, 1)
     assert SUMMARY in agent.chat.digest() and "elbowroom_recall" not in agent.chat.digest()
 
 
@@ -51,7 +51,7 @@ def test_a_new_file_that_is_refused_in_any_words_blocks_no_turn(start, provider,
     provider.script = script
     agent = start("openai")
     assert [agent.say("Hello"), agent.say("Look.", images=1), agent.say("Go on.")] == ["Fine."] * 3
-    assert len(provider.refusals) == 1
+    assert len(provider.refusals) == 2
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,15 @@
 from pathlib import Path
 
 import pytest
+import time_machine
 
 from elbowroom import ThresholdCrossed
 from elbowroom.history.document import VERSION
-from tests.faults import released_state
+from tests.faults import aged_state, homes, released_state
 from tests.support.agents import SUMMARY, document, summary_calls
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("state-v?/*"))
+AGED = Path(__file__).parents[1] / "fixtures" / "state-v2-aged"
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -21,8 +23,8 @@ def opened(request, provider, tmp_path):
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_each_home_has_each_version(version):
-    homes = {path.name for path in FIXTURES if path.parent.name == f"state-v{version}"}
-    assert homes == {"file", "snapshot", "checkpoint", "store"}
+    found = {path.name for path in FIXTURES if path.parent.name == f"state-v{version}"}
+    assert found == {"file", "snapshot", "checkpoint", "store"}
 
 
 def test_the_next_request_extends_the_last(opened, provider):
@@ -41,3 +43,40 @@ def test_the_originals_can_be_recalled_and_restored(opened, provider):
     assert [bool(agent.chat.undo()) for _ in range(3)] == [True, True, False]
     assert agent.chat.status().messages == 26
     assert all(document(f"docs/page_{page}.md", 300) in str(agent.messages) for page in range(1, 7))
+
+
+@pytest.fixture(params=homes.HOMES)
+def aged(request, provider, tmp_path):
+    """The agent, the last request and the clock, which stands a minute after that request."""
+    agent, recorded = aged_state.reopen(request.param, provider, AGED / request.param, tmp_path)
+    with time_machine.travel(recorded["time"] + 60) as clock:
+        yield agent, recorded["request"], clock
+
+
+def test_what_an_old_conversation_learnt_still_holds(aged, provider):
+    agent, last, _ = aged
+    agent.say("Go on.")
+    assert [block.text for block in provider.requests[-1].blocks][: len(last)] == last
+    assert agent.chat.status().window == aged_state.LEARNT_WINDOW
+    assert list(provider.requests[-1].tools) == ["fetch"] or agent.entry_point == "trimmer"
+
+
+@pytest.mark.parametrize("passing", ["time", "calls"])
+def test_what_it_learnt_lapses(aged, provider, passing):
+    agent, _, clock = aged
+    if passing == "time":
+        clock.shift(2 * 3600)
+    for _ in range(1 if passing == "time" else 17):
+        agent.say("Go on.")
+    assert agent.chat.status().window == released_state.WINDOW
+    assert "elbowroom_recall" in provider.requests[-1].tools
+    texts = [block.text for block in provider.requests[-1].blocks]
+    assert texts[texts.index("This one gets no answer.") + 1] == "So this one follows it."
+
+
+def test_its_filed_records_open(aged):
+    agent, _, _ = aged
+    triggers = [report.trigger for report in agent.chat.compactions()]
+    assert triggers == ["manual"] * aged_state.COMPACTIONS + ["overflow"]
+    assert all(agent.chat.undo() for _ in triggers)
+    assert all(f"Request {turn}." in str(agent.messages) for turn in range(aged_state.COMPACTIONS))

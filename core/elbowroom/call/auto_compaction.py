@@ -58,7 +58,7 @@ async def compact_if_due(
     if report.skipped == "put_off":
         return _stuck(measurement), False
     if attempts > 1:
-        fresh = (await engine.measure(host)).with_usage(measurement.usage)
+        fresh = (await engine.measure(host)).with_usage(measurement.usage).with_remedies(measurement.remedies)
         return await compact_if_due(engine, host, fresh, had_notice, attempts - 1)
     if measurement.cannot_fit:
         raise ElbowroomError("The conversation kept changing while it was being compacted. Send the turn again.")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from elbowroom.history.beliefs import Belief
+from elbowroom.history.beliefs import Belief, Lesson
 from elbowroom.history.entries import N
 from elbowroom.history.usage_state import endpoint_mark
 from elbowroom.request.caps import CAPS
@@ -14,7 +14,8 @@ def believe(measurement: Measurement[N], kind: str, limit: int, refused: int, re
     earlier = measurement.beliefs.get(kind)
     # The retries of one call may all meet the same passing fault, so they confirm nothing.
     confirmations = earlier.confirmations + (not measurement.was_refused) if earlier else 0
-    belief = Belief.new(limit, refused, endpoint_mark(measurement.data.model), confirmations, reply)
+    lesson = Lesson.new(endpoint_mark(measurement.data.model), confirmations)
+    belief = Belief(**vars(lesson), limit=limit, refused=refused, reply=reply)
     return _with_beliefs(measurement, {**measurement.beliefs, kind: belief})
 
 

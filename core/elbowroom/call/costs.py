@@ -74,6 +74,8 @@ def after_reply(measurement: Measurement[N], reply: Reply[N]) -> Measurement[N]:
         spending = replace(spending, rent=spending.rent + int(rent))
         if spending.has_cache and not is_hit and _SHORTEST_LIFETIME < now - spending.time < prices.lifetime:
             spending = replace(spending, lifetime=int(now - spending.time))
+        elif spending.lifetime and is_hit and now - spending.time > spending.lifetime:
+            spending = replace(spending, lifetime=None)  # The miss that taught it had another cause.
     has_cache = spending.has_cache or bool(reply.cache_read_tokens or reply.cache_write_tokens)
     return _with_spending(measurement, replace(spending, time=round(now, 3), has_cache=has_cache))
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Generic, NoReturn, TypeVar
 
 from elbowroom import tools
-from elbowroom.call import believing, costs, learning, reported_usage, status
+from elbowroom.call import believing, costs, lessons, remedies, reported_usage, status
 from elbowroom.call.auto_compaction import compact_if_due, planned_for
 from elbowroom.call.engine import Engine
 from elbowroom.call.exact_counts import sharpened
+from elbowroom.call.experiment import Experiment
 from elbowroom.call.last_request import LastRequest
 from elbowroom.call.warning import announced
 from elbowroom.compaction import attachments
@@ -25,20 +26,18 @@ from elbowroom.signals import reminders, telemetry
 
 R = TypeVar("R")
 
-MOST_RETRIES = 4
-
 _TRUNCATION = (
     "The server of {model} is cutting long prompts without saying so: the usage that it reports has stopped growing. "
     "Elbowroom now takes that for the window. Raise the server's context length (for Ollama, num_ctx), and set "
     "context_window to it."
 )
-_NO_TOOLS = (
-    "The server of {model} refuses requests that offer Elbowroom's tools, so they are left out, and the model cannot "
-    "recall what leaves the window. To spare the refusal, set recall_tool=False."
+_OVER_A_CAP = (
+    "A new attachment was left out of a request, because the provider takes only so many files or bytes in one. The "
+    "model was told so, and the stored message still has it. Attach fewer or smaller files."
 )
-_WITHHELD = (
-    "A new attachment was left out of a request, because the provider would not take it. The model was told so, and "
-    "the stored message still has it. Attach fewer or smaller files."
+_NO_ROOM = (
+    "Elbowroom left a new attachment out of a request, because the window had no room for it. The model was told so, "
+    "and the stored message still has it. Attach fewer or smaller files, or use a model with a larger window."
 )
 
 
@@ -53,10 +52,10 @@ class Call(Generic[N]):
         self._latest: Measurement[N] | None = None
         """The last that was taken, whether or not the steps after it worked."""
         self._stored = State()
-        self._retries = 0
-        self._refusal: BaseException | None = None
+        self._experiment: Experiment[N] | None = None
+        """What has been tried, once a request has failed."""
+        self._has_retried = False
         self._has_doubted_refusal = False
-        self._is_trying_without_tools = False
 
     async def run(self, send: Callable[[Request[N]], Awaitable[R]], read: Callable[[R], Reply[N]]) -> R:
         while True:
@@ -94,9 +93,15 @@ class Call(Generic[N]):
         return Request(list(self._messages))
 
     async def recover(self, error: BaseException) -> bool:
-        """Learn from a refusal. True if the call should be prepared and sent again."""
+        """Take in an error. True if the call should be prepared and sent again.
+
+        If nothing helped, and this error came of a remedy that was only being tried, the first one is raised instead.
+        """
         with self._engine.harmless():
-            return self._measurement is not None and await self._recover(self._measurement, error)
+            if self._measurement is not None and await self._recover(self._measurement, error):
+                return True
+        if self._experiment and self._experiment.error is not error:
+            raise self._experiment.error from self._experiment.error.__cause__
         return False
 
     async def finish(self, reply: Reply[N], may_retry: bool = True) -> bool:
@@ -111,24 +116,13 @@ class Call(Generic[N]):
             telemetry.mark_compacted(self._measurement)
 
     async def _recover(self, measurement: Measurement[N], error: BaseException) -> bool:
-        if not (lesson := learning.from_error(measurement, error)):
+        self._experiment = self._experiment or Experiment(self._engine, self._host, self._save, measurement, error)
+        if (after := await self._experiment.next_attempt(measurement, error)) is None:
             return False
-        reason, after = lesson
-        telemetry.refusal(measurement, reason)
-        self._refusal, self._retries = error, self._retries + 1
-        # A fallback with a larger window may take the request as it is.
-        is_left_to_fallback = after and after.was_refused and after.data.model.has_fallbacks and after.window.is_guess
-        if after:
-            await self._save(after)
-            self._latest = after
-            self._is_trying_without_tools |= bool(measurement.own_tools) and not after.own_tools
-        if after and not (after.data.watch_only_reason or is_left_to_fallback):
-            if self._retries <= MOST_RETRIES:
-                return True
-            if after.was_refused:
-                await self._give_up(after, status.too_large(after))
-        telemetry.recovery(measurement, "failed")
-        return False
+        if self._experiment.is_exhausted:
+            await self._give_up(after, status.too_large(after))
+        self._latest, self._has_retried = after, True
+        return True
 
     async def _finish(self, measurement: Measurement[N], reply: Reply[N], may_retry: bool) -> bool:
         read = self._host.adapter.read
@@ -136,24 +130,23 @@ class Call(Generic[N]):
         measurement, was_truncated = reported_usage.take_in(measurement, reply, entry)
         if was_truncated:
             telemetry.truncation(measurement)
-            self._engine.say_once(_TRUNCATION.format(model=measurement.data.model.id or "this model"))
+            self._engine.say_once(_TRUNCATION.format(model=measurement.data.model.name))
         measurement = measurement.with_reply(entry)
         if reply.ran_out_of_window:
-            measurement = learning.from_full_window(measurement, reply)
-            may_retry = may_retry and not self._retries and not measurement.data.watch_only_reason
+            measurement = remedies.from_full_window(measurement, reply)
+            may_retry = may_retry and not self._has_retried and not measurement.data.watch_only_reason
             if may_retry and (await planned_for(self._host, measurement.with_reply(None), "overflow")).helps:
-                self._retries += 1
+                self._has_retried = True
                 await self._save(measurement)
                 self._latest = measurement.with_reply(None)
                 return False
-        if self._is_trying_without_tools:
-            measurement = measurement.with_learnt(replace(measurement.learnt, refuses_own_tools=True))
-            self._engine.say_once(_NO_TOOLS.format(model=measurement.data.model.id or "this model"))
-        if self._refusal:
-            telemetry.recovery(measurement, "recovered")
+        experiment = self._experiment
+        measurement = experiment.conclude(measurement) if experiment else lessons.after_answer(measurement)
         measurement, messages = costs.after_reply(measurement, reply), len(measurement.view)
         cached = reply.cache_read_tokens + reply.cache_write_tokens
-        sent = Sent(messages, measurement.mark(messages), measurement.used, cached)
+        sent = Sent(
+            messages, measurement.mark(messages), measurement.used, cached, reported_usage.unseen_in(reply, entry)
+        )
         window = None if measurement.window.source == A_GUESS else measurement.window.size
         usage = replace(measurement.usage, sent=sent, last_window=window)
         await self._save(await announced(self._engine, self._host, measurement.with_usage(usage)))
@@ -162,9 +155,7 @@ class Call(Generic[N]):
     async def _prepare(self) -> Measurement[N]:
         measurement = await self._engine.measure(self._host)
         if earlier := self._latest:
-            measurement = replace(measurement, was_refused=earlier.was_refused, unfit=earlier.unfit)
-        if self._is_trying_without_tools:
-            measurement = measurement.without_own_tools()
+            measurement = replace(measurement, was_refused=earlier.was_refused).with_remedies(earlier.remedies)
         self._latest, self._stored = measurement, measurement.data.state
         if not measurement.entries:
             return measurement
@@ -185,7 +176,7 @@ class Call(Generic[N]):
             tools.check_clash(self._settings, (tool.name for tool in measurement.data.tools))
         if (window := measurement.window).source == A_GUESS:
             self._engine.say_once(
-                f"Elbowroom does not know the context window of {measurement.data.model.id or 'this model'}, and "
+                f"Elbowroom does not know the context window of {measurement.data.model.name}, and "
                 f"assumes {window.size:,} tokens until the provider says otherwise. Set context_window to its size."
             )
 
@@ -201,8 +192,8 @@ class Call(Generic[N]):
             return await self._compacted(believing.on_trial(before), had_notice)
         if has_compacted:
             self._stored = after.state
-            if attachments.withholds_a_new_one(after):
-                self._engine.say_once(_WITHHELD)
+            if attachments.count_new(after) < attachments.count_new(before):
+                self._engine.say_once(_OVER_A_CAP if before.is_too_heavy else _NO_ROOM)
             return await announced(self._engine, self._host, after)
         if after.data is not before.data:  # It was read again.
             self._stored = after.data.state
@@ -210,9 +201,11 @@ class Call(Generic[N]):
 
     async def _give_up(self, measurement: Measurement[N], error: ContextTooLargeError) -> NoReturn:
         telemetry.recovery(measurement, "failed")
+        if self._experiment:
+            measurement = await self._experiment.take_back_all()
         if measurement.beliefs:  # They have not led to a request that passes, so the next turn starts afresh.
             await self._save(believing.without(measurement, measurement.beliefs))
-        raise error from self._refusal
+        raise error from self._experiment.error if self._experiment else None
 
     async def _save_news(self, measurement: Measurement[N]) -> None:
         """Anything else can wait for the reply, which spares a remote store one write in two."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from elbowroom.call import lessons
 from elbowroom.compaction.digest.builder import replay
 from elbowroom.history import notes
 from elbowroom.history.answers import place_of_call
@@ -27,9 +28,7 @@ def reconcile(
     entries, places = history.entries, history.places
     is_same = data.is_remote or data.has_digest or belongs(data.state, places, data.is_whole)
     state = data.state if is_same else State(usage=_carried(data.state.usage))
-    measurement = Measurement(data, settings, reader, entries, places, state, asked_window)
-    if measurement.learnt.refuses_own_tools:
-        measurement = measurement.without_own_tools()
+    measurement = lessons.applied(Measurement(data, settings, reader, entries, places, state, asked_window))
     if data.watch_only_reason:
         return _continued(measurement) if data.is_remote else measurement
     if data.is_whole and state.compaction.records:
@@ -75,10 +74,10 @@ def after_prefix_change(measurement: Measurement[N]) -> Measurement[N]:
             is_stuck=False,
             sent=None,
         )
-        measurement = measurement.with_usage(usage)
+        measurement = lessons.at_new_prefix(measurement.with_usage(usage))
         if measurement.settings.rearm_warnings:
             passed = tuple(threshold for threshold in usage.warned if threshold <= measurement.utilization)
-            measurement = measurement.with_usage(replace(usage, warned=passed))
+            measurement = measurement.with_usage(replace(measurement.usage, warned=passed))
     elif measurement.usage.sent and not measurement.extends:
         measurement = measurement.with_usage(replace(measurement.usage, unbound=newest, sent=None))
     return measurement

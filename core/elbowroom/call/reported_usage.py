@@ -3,14 +3,17 @@
 A report that is near our own count anchors it. One that is far off is kept aside, and the next ones tell what it was.
 If they grow in step with the requests, the count had missed something. If they race ahead, they are sums of some kind.
 If they stand still, the server is cutting the prompt.
+
+Growth by what the provider said it wrote, such as thoughts that the reply does not show, is believed at once.
 """
 
 from dataclasses import replace
 from typing import Any
 
-from elbowroom.call import believing
+from elbowroom.call import believing, lessons
 from elbowroom.history.calibration import FAR, FARTHEST, PREAMBLE, Outlier
 from elbowroom.history.entries import Entry, N
+from elbowroom.history.usage_state import UNDERCOUNTS
 from elbowroom.host import Reply
 from elbowroom.providers import rules
 from elbowroom.request.measurement import Measurement
@@ -36,9 +39,23 @@ def take_in(measurement: Measurement[N], reply: Reply[N], entry: Entry | None) -
         return _anchored(measurement, reported), False
     if _is_low(measurement, reported):
         return _from_low(measurement, reported)
-    if _is_high(measurement, reported):
+    unseen = _unseen_growth(measurement, reported)
+    if _is_high(measurement, reported - unseen):
         return _from_high(measurement, reported), False
-    return _anchored(_with_outlier(measurement, None), reported), False
+    return _anchored(_with_outlier(measurement, None), reported, unseen), False
+
+
+def unseen_in(reply: Reply[Any], entry: Entry | None) -> int:
+    """How much more the provider says it wrote than the reply shows, if that is more than a tokenizer explains."""
+    shown = entry.tokens if entry else reply.output_tokens
+    text = shown - entry.guessed if entry else shown
+    return max(0, reply.output_tokens - shown) if reply.output_tokens > FAR * text + _NOISE else 0
+
+
+def _unseen_growth(measurement: Measurement[Any], reported: int) -> int:
+    """The part of a report that is the last reply's unseen tokens. Many providers do not read those again."""
+    sent, surplus = measurement.usage.sent, reported - measurement.used
+    return min(surplus, sent.unseen) if sent and measurement.calibration and surplus > sent.unseen / 2 else 0
 
 
 def _noting_model(measurement: Measurement[N], served: str) -> Measurement[N]:
@@ -47,7 +64,7 @@ def _noting_model(measurement: Measurement[N], served: str) -> Measurement[N]:
     if served in ("", learnt.served):
         return measurement
     measurement = measurement.with_learnt(replace(learnt, served=served, outlier=None))
-    return believing.on_trial(measurement) if learnt.served else measurement
+    return lessons.all_lapsed(believing.on_trial(measurement)) if learnt.served else measurement
 
 
 def _is_a_size(measurement: Measurement[Any], reported: int, reply: Entry | None) -> bool:
@@ -84,9 +101,8 @@ def _is_high(measurement: Measurement[Any], reported: int) -> bool:
         jump = reported - anchor.reported - files
         if jump > far * (measurement.estimate - anchor.estimated) + _NOISE + 0.02 * reported:
             return True
-    if reported <= far * measurement.estimate + PREAMBLE:
-        return False
-    return reported > far * measurement.estimate + PREAMBLE + _FILE_FACTOR * rough_tokens(measurement.view)
+    most = far * measurement.estimate + PREAMBLE + (anchor.unseen if anchor else 0)
+    return reported > most and reported > most + _FILE_FACTOR * rough_tokens(measurement.view)
 
 
 def _from_high(measurement: Measurement[N], reported: int) -> Measurement[N]:
@@ -141,7 +157,7 @@ def _is_what_a_cache_missed(measurement: Measurement[Any], reported: int) -> boo
 
 
 def _far(measurement: Measurement[Any]) -> float:
-    return FARTHEST if measurement.learnt.undercounts else FAR
+    return FARTHEST if UNDERCOUNTS in measurement.remedies else FAR
 
 
 def _with_outlier(measurement: Measurement[N], outlier: Outlier | None) -> Measurement[N]:
@@ -149,12 +165,12 @@ def _with_outlier(measurement: Measurement[N], outlier: Outlier | None) -> Measu
     return measurement if outlier == learnt.outlier else measurement.with_learnt(replace(learnt, outlier=outlier))
 
 
-def _anchored(measurement: Measurement[N], reported: int) -> Measurement[N]:
+def _anchored(measurement: Measurement[N], reported: int, unseen: int = 0) -> Measurement[N]:
     last = measurement.calibration.reported if measurement.calibration else 0
-    could_be_running_total = reported - measurement.used > last / 2 > 0
+    could_be_running_total = reported - unseen - measurement.used > last / 2 > 0
     rough = max(measurement.outgoing.guessed, rough_tokens(measurement.unreported))
     is_unchecked = could_be_running_total or rough > reported / 10
-    return believing.answered(measurement.with_report(reported, is_unchecked), reported)
+    return believing.answered(measurement.with_report(reported, is_unchecked, unseen), reported)
 
 
 def _unanchored(measurement: Measurement[N]) -> Measurement[N]:

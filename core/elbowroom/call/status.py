@@ -99,8 +99,6 @@ def too_large(measurement: Measurement[Any]) -> ContextTooLargeError:
     window, sizes = measurement.window, breakdown(measurement)
     if kind := measurement.exceeded_cap:
         excess = f"{measurement.load(kind):,} {CAPS[kind].unit}, and the provider has refused as many"
-    elif measurement.is_too_heavy:
-        excess = "a file that the provider will not take"
     else:
         excess = (
             f"{measurement.used:,} tokens, and there is room for {window.limit:,} (the window is from {window.source})"

@@ -10,7 +10,7 @@ from elbowroom.history.entries import Entry, turn_start
 from elbowroom.history.tool_rules import DROP, USER, Rule, ToolRules
 from elbowroom.messages.edits import BARE, CALL, MEDIA, TEXT, TEXT_OF, Edit, piece_of
 from elbowroom.messages.parts import Media, Part, ProviderSummary, Text, ToolCall, ToolResult, walk
-from elbowroom.request import view
+from elbowroom.request import view, withheld
 from elbowroom.request.measurement import Measurement
 from elbowroom.request.retelling import retold
 
@@ -32,6 +32,9 @@ class Stubs:
             place: _with_whole_calls(known[entries[place].id]) for place in free if entries[place].id in known
         }
         self._on_arrival = {place: rules.cuts(entries, place, self._reader) for place in free}
+        for place, entry in enumerate(entries):
+            if refused := withheld.shares(entry, measurement.remedies):
+                self._on_arrival[place] = self._on_arrival.get(place, {}) | refused
         self._by_piece: dict[int, dict[str, list[Part]]] = {}
         self._sizes: dict[tuple[int, Edit, Measure], int] = {}
         self._rules: dict[Piece, Rule | None] = {}

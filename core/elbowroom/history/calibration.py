@@ -36,9 +36,15 @@ class Calibration:
     is_first: bool = False
     is_unchecked: bool = False
     """Whether the report is plausible, and yet the count could not have told it from a sum."""
+    unseen: int = 0
+    """The part of `reported` that the model wrote and the messages do not show, such as Gemini's thoughts."""
 
     def __post_init__(self) -> None:
-        if self.reported < 1 or min(self.estimated, self.weight) < 0 or not _SLOWEST / 2 <= self.ratio <= _FASTEST * 2:
+        if (
+            self.reported < 1
+            or min(self.estimated, self.weight, self.unseen) < 0
+            or not _SLOWEST / 2 <= self.ratio <= _FASTEST * 2
+        ):
             raise ValueError(f"{self} cannot have been measured.")
 
     @classmethod
@@ -50,12 +56,15 @@ class Calibration:
             return cls(reported, estimated, 1.0, 0, head, is_first=True)
         return cls(reported, estimated, ratio, min(messages, _MEMORY), head, is_first=True)
 
-    def after(self, reported: int, estimated: int, head: int = 0) -> "Calibration":
-        grown, truly = estimated - self.estimated, reported - self.reported
-        if grown <= 0 or not _SLOWEST <= truly / grown <= _FASTEST:
-            return Calibration(reported, estimated, self.ratio, self.weight, head)
-        weight = self.weight + grown
-        return Calibration(reported, estimated, (self.ratio * self.weight + truly) / weight, min(weight, _MEMORY), head)
+    def after(self, reported: int, estimated: int, head: int = 0, unseen: int = 0) -> "Calibration":
+        """Anchored on a later report. `unseen` is the part of its growth that the messages do not show."""
+        grown, truly = estimated - self.estimated, reported - self.reported - unseen
+        ratio, weight = self.ratio, self.weight
+        if grown > 0 and _SLOWEST <= truly / grown <= _FASTEST:
+            ratio, weight = (ratio * weight + truly) / (weight + grown), min(weight + grown, _MEMORY)
+        # Thoughts leave the prompt with their messages, and on some models when the user next speaks.
+        unexplained = max(0, reported - round(self.rate * estimated))
+        return Calibration(reported, estimated, ratio, weight, head, unseen=min(self.unseen + unseen, unexplained))
 
     def tokens(self, estimate: int) -> int:
         if estimate >= self.estimated:
@@ -76,7 +85,7 @@ class Calibration:
     @property
     def agrees(self) -> bool:
         """Whether the report is near enough to the estimate to be a fact."""
-        return self.reported <= _AGREES * self.estimated + PREAMBLE
+        return self.reported - self.unseen <= _AGREES * self.estimated + PREAMBLE
 
     @property
     def is_settled(self) -> bool:
@@ -87,7 +96,8 @@ class Calibration:
     def _shrink_rate(self) -> float:
         """Never so steep that a request with no messages would take much less than its head's estimate."""
         head = min(0.8 * self.head, self.reported * self.head / max(self.estimated, 1))
-        return min(self.rate, max(self.reported - head, 1) / max(self.estimated - self.head, 1))
+        messages = max(self.estimated - self.head, 1)
+        return min(self.rate + self.unseen / messages, max(self.reported - head, 1) / messages)
 
 
 UNCALIBRATED = Calibration(reported=1, estimated=1, ratio=1.0, weight=0)

@@ -3,12 +3,19 @@
 import zlib
 from dataclasses import dataclass, field
 
-from elbowroom.history.beliefs import Belief
+from elbowroom.history.beliefs import Belief, Lesson
 from elbowroom.history.calibration import Calibration, Outlier
 from elbowroom.history.document import Document
 from elbowroom.history.spending import Spending
 from elbowroom.providers.models import Model
 from elbowroom.reports import Severity
+
+NO_OWN_TOOLS = "no_own_tools"
+"""The remedy of leaving Elbowroom's tools out of requests."""
+STALE_THINKING = "stale_thinking"
+"""The remedy of dropping thinking once anything before it has changed."""
+UNDERCOUNTS = "undercounts"
+"""The remedy of believing usage far above the estimate, since a refusal has shown the tokenizer to be so different."""
 
 
 @dataclass(frozen=True)
@@ -31,17 +38,18 @@ class LearntLimits:
     setting: int | None = None
     """The `context_window` under which the beliefs were learnt."""
     outlier: Outlier | None = None
-    undercounts: bool = False
-    """Whether a refusal has shown that its tokenizer makes far more tokens than the estimator."""
     served: str = ""
     """The model that last answered under this id."""
     beliefs: dict[str, Belief] = field(default_factory=dict)
     """By the keys of `TOKEN_BELIEFS` and `CAPS`."""
+    lessons: dict[str, Lesson] = field(default_factory=dict)
+    """By the name of the remedy that helped: one of those above, a rule from `broken_rule`, or a withheld file."""
     binds_thinking: bool = False
+    """Whether `STALE_THINKING` is applied. That goes on after its lesson lapses, until the prefix next changes."""
+    undercounts: bool = False
     refuses_own_tools: bool = False
-    """Whether it refused a request that offered Elbowroom's tools, and took it without them."""
     rules: tuple[str, ...] = ()
-    """The names of the rules that refusals have shown the server to have."""
+    """These three are only read. They are lessons as release 0.2.0 stored them."""
 
     def beliefs_about(self, model: Model) -> dict[str, Belief]:
         """Another server may offer a model of the same name."""
@@ -62,6 +70,8 @@ class Sent:
     """Usage after its reply."""
     cached: int = 0
     """The tokens of it that the provider's cache holds."""
+    unseen: int = 0
+    """How much more the provider said it wrote than can be seen in the reply. The next prompt may hold that too."""
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,11 @@ class Model:
     """Its settings and this call's, under the framework's names, for tables to look at. They may hold keys."""
 
     @property
+    def name(self) -> str:
+        """What to call it in a message to the user."""
+        return self.id or "this model"
+
+    @property
     def is_deployment(self) -> bool:
         """Whether the id is only the name that somebody gave to an Azure deployment, which may serve any model."""
         if self.options.get("deployment_name") not in (None, "", self.id):

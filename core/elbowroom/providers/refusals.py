@@ -134,7 +134,7 @@ _ACCOUNT = _any(
     r"authenticationerror|accessdenied|unrecognizedclient|expiredtoken",
 )
 _INVALID = _any(r"\b(?:status|error code:|status code:) (?:400|41[35]|422)\b|validationexception|invalid.argument")
-_FILES = _any(r"image|\bpdf|document|\bfiles?\b|file_(?:data|id|url)|data.ur[il]|multimodal")
+_FILES = _any(r"image|\bpdf|\bdocuments?\b|\bfiles?\b|file_(?:data|id|url)|data.ur[il]|multimodal")
 _TOOLS = _any(r"\btools?\b|tool_(?:choice|use|call)|toolconfig|function.call")
 _BINDING = _any(r"bound to a different conversation|prefix.mismatch|thinking~(?:prefix|preceding content)~changed")
 
@@ -168,14 +168,22 @@ def is_about_the_account(error: BaseException | str) -> bool:
     return bool(_ACCOUNT.search(describe(error))) and read_refusal(error) is None
 
 
+def is_invalid_request(error: BaseException | str) -> bool:
+    """Whether a provider blames the request itself, in whatever words."""
+    return bool(_INVALID.search(describe(error))) and not is_about_the_account(error)
+
+
 def mentions_a_file(error: BaseException | str) -> bool:
-    """Whether a request was refused as invalid in words that may be about an attachment. Servers have countless."""
-    text = describe(error)
-    return bool(_INVALID.search(text) and _FILES.search(text))
+    return bool(_FILES.search(describe(error))) and not is_about_the_account(error)
 
 
 def mentions_tools(error: BaseException | str) -> bool:
     return bool(_TOOLS.search(describe(error))) and not is_about_the_account(error)
+
+
+def may_be_about_the_request(error: BaseException | str) -> bool:
+    """False for an error that another request would have met as well, such as a rate limit or an outage."""
+    return is_invalid_request(error) or mentions_a_file(error) or mentions_tools(error)
 
 
 def describe(error: BaseException | str) -> str:

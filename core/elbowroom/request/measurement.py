@@ -6,17 +6,16 @@ from functools import cached_property
 from typing import Generic
 
 from elbowroom import tools
-from elbowroom.history.beliefs import Belief
+from elbowroom.history.beliefs import Belief, Lesson
 from elbowroom.history.calibration import UNCALIBRATED, Calibration
 from elbowroom.history.compaction_state import CompactionState
 from elbowroom.history.entries import Entry, N
 from elbowroom.history.reader import Reader, SystemAndTools
 from elbowroom.history.state import State
 from elbowroom.history.tool_rules import ToolRules
-from elbowroom.history.usage_state import LearntLimits, UsageState
+from elbowroom.history.usage_state import NO_OWN_TOOLS, UNDERCOUNTS, LearntLimits, UsageState, endpoint_mark
 from elbowroom.host import ConversationData, Request
-from elbowroom.messages.edits import attachment_key
-from elbowroom.messages.parts import Media, Tool, walk
+from elbowroom.messages.parts import Tool
 from elbowroom.providers.limits import limits_for
 from elbowroom.providers.rules import Rules, rules_for
 from elbowroom.request import tails, view
@@ -48,8 +47,8 @@ class Measurement(Generic[N]):
     """The answer to the request, which the framework has yet to add to the history."""
     was_refused: bool = False
     """Whether the provider has refused an attempt of this very call as too large."""
-    unfit: frozenset[str] = frozenset()
-    """The keys of the attachments that it refused."""
+    remedies: frozenset[str] = frozenset()
+    """The names of those that the request has: from lessons in force, or on trial in this call."""
 
     @property
     def compaction(self) -> CompactionState:
@@ -68,6 +67,12 @@ class Measurement(Generic[N]):
     @cached_property
     def beliefs(self) -> Mapping[str, Belief]:
         return self.learnt.beliefs_about(self.data.model)
+
+    @property
+    def lessons(self) -> Mapping[str, Lesson]:
+        """Those of this model at this endpoint, lapsed or not."""
+        known = self.learnt.lessons.items()
+        return {name: lesson for name, lesson in known if lesson.endpoint == endpoint_mark(self.data.model)}
 
     @cached_property
     def window(self) -> Window:
@@ -110,7 +115,8 @@ class Measurement(Generic[N]):
         if self.data.watch_only_reason:
             return view.as_is(self.kept, self.reader)
         unbound = self.places.get(self.usage.unbound, -1) if self.window.binds_thinking else -1
-        return view.build(self.kept, self.state, self.reader, unbound, self.rules, ToolRules(self.settings.tool_rules))
+        tool_rules = ToolRules(self.settings.tool_rules)
+        return view.build(self.kept, self.state, self.reader, unbound, self.rules, tool_rules, self.remedies)
 
     @property
     def view(self) -> list[Entry]:
@@ -119,7 +125,7 @@ class Measurement(Generic[N]):
     @cached_property
     def rules(self) -> Rules:
         may_mend = self.settings.auto_compact or bool(self.settings.reminders) or bool(self.compaction.records)
-        return rules_for(self.data.model, self.learnt.rules, may_mend)
+        return rules_for(self.data.model, self.remedies, may_mend)
 
     @cached_property
     def estimate(self) -> int:
@@ -199,11 +205,15 @@ class Measurement(Generic[N]):
     def exceeded_cap(self) -> str | None:
         return next((kind for kind, limit in self.window.caps.items() if self.load(kind) > limit), None)
 
-    @cached_property
+    @property
     def is_too_heavy(self) -> bool:
-        """Whether it is over a cap that is not on tokens, or holds a file that the provider will not take."""
-        media = (part for entry in self.view for part in walk(entry.message.parts) if isinstance(part, Media))
-        return bool(self.exceeded_cap or (self.unfit and not self.unfit.isdisjoint(map(attachment_key, media))))
+        """Whether it is over a cap that is not on tokens."""
+        return self.exceeded_cap is not None
+
+    @property
+    def leaves_refusals_to_fallback(self) -> bool:
+        """Whether another model may take the request as it is, so that nothing is cut to suit this one."""
+        return self.data.model.has_fallbacks and self.window.is_guess
 
     @property
     def is_over(self) -> bool:
@@ -248,7 +258,7 @@ class Measurement(Generic[N]):
         window = self.window
         if self.used <= allowed or window.is_guess:
             return False
-        if self.was_refused or (window.keeps_to_room and (self.scale.agrees or self.learnt.undercounts)):
+        if self.was_refused or (window.keeps_to_room and (self.scale.agrees or UNDERCOUNTS in self.remedies)):
             return self.counted > allowed
         return self.least > (allowed if window.keeps_to_room else window.ceiling or allowed)
 
@@ -259,8 +269,11 @@ class Measurement(Generic[N]):
         messages += () if outgoing else self.data.transient
         return Request(messages, self.own_tools, tuple(added))
 
-    def without_own_tools(self) -> "Measurement[N]":
-        return replace(self, data=replace(self.data, can_add_tools=False))
+    def with_remedies(self, remedies: frozenset[str]) -> "Measurement[N]":
+        if remedies == self.remedies:
+            return self
+        data = replace(self.data, can_add_tools=False) if NO_OWN_TOOLS in remedies else self.data
+        return replace(self, data=data, remedies=remedies)
 
     def with_compaction(self, compaction: CompactionState) -> "Measurement[N]":
         return replace(self, state=State(compaction, self.usage))
@@ -276,11 +289,11 @@ class Measurement(Generic[N]):
         others = [item for item in self.usage.models.items() if item[0] != id][1 - _MODELS_REMEMBERED :]
         return self.with_usage(replace(self.usage, models=dict([*others, (id, learnt)])))
 
-    def with_report(self, reported: int, is_unchecked: bool = False) -> "Measurement[N]":
+    def with_report(self, reported: int, is_unchecked: bool = False, unseen: int = 0) -> "Measurement[N]":
         """Anchored on the true size of this very request."""
         known = self.calibration
         calibration = (
-            known.after(reported, self.estimate, self.head.tokens)
+            known.after(reported, self.estimate, self.head.tokens, unseen)
             if known
             else Calibration.first(reported, self.estimate, self.head.tokens)
         )
@@ -289,10 +302,7 @@ class Measurement(Generic[N]):
 
     def _sharing_view(self, other: "Measurement[N]") -> "Measurement[N]":
         """Most changes leave the request as it is, and it need not be built again."""
-        inputs = [
-            (each.usage.reminders, each.usage.unbound, each.learnt.binds_thinking, each.learnt.rules)
-            for each in (self, other)
-        ]
+        inputs = [(each.usage.reminders, each.usage.unbound, each.learnt.binds_thinking) for each in (self, other)]
         if inputs[0] == inputs[1]:
             vars(other).update(
                 {name: value for name, value in vars(self).items() if name in ("kept", "outgoing", "head", "rules")}

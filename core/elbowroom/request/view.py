@@ -16,6 +16,7 @@ from elbowroom.history.usage_state import Reminder
 from elbowroom.messages.edits import Edit
 from elbowroom.messages.parts import Message, ProviderSummary, Text
 from elbowroom.providers.rules import Rules
+from elbowroom.request import withheld
 from elbowroom.request.repair import RequestMessages
 from elbowroom.request.retelling import retold
 
@@ -56,7 +57,13 @@ def summary_alone(entry: Entry, reader: Reader[N]) -> Entry:
 
 
 def build(
-    kept: list[Entry], state: State, reader: Reader[N], unbound: int, rules: Rules, tool_rules: ToolRules
+    kept: list[Entry],
+    state: State,
+    reader: Reader[N],
+    unbound: int,
+    rules: Rules,
+    tool_rules: ToolRules,
+    remedies: frozenset[str],
 ) -> RequestMessages:
     """`unbound` is the place of the last message whose thinking must go, or -1.
 
@@ -67,9 +74,9 @@ def build(
     compaction, reminders = state.compaction, {reminder.after: reminder for reminder in state.usage.reminders}
     cache_point = _digests_cache_point(compaction.cut, kept)
     summary = newest_summary(kept) if compaction.digest.text else None
-    inputs = (compaction, reminders, unbound, rules, tool_rules.given, cache_point, summary)
+    inputs = (compaction, reminders, unbound, rules, tool_rules.given, cache_point, summary, remedies)
     outgoing, start = _resumed(kept, reader, inputs, rules)
-    layout = _Layout(outgoing, kept, compaction, reminders, reader, unbound, tool_rules)
+    layout = _Layout(outgoing, kept, compaction, reminders, reader, unbound, tool_rules, remedies)
     places: Sequence[int] = range(start, len(kept))
     if not start and summary is not None:
         unread = {place for place in range(summary) if kept[place].id not in layout.held}
@@ -95,6 +102,7 @@ class _Layout:
     reader: Reader[Any]
     unbound: int
     tool_rules: ToolRules
+    remedies: frozenset[str]
 
     @cached_property
     def held(self) -> set[str]:
@@ -115,9 +123,10 @@ class _Layout:
 
     def _shares(self, place: int) -> dict[str, float]:
         id, cut = self.kept[place].id, self.compaction.cut
+        refused = withheld.shares(self.kept[place], self.remedies)
         if id in self.compaction.pins:
-            return {}
-        return self.tool_rules.cuts(self.kept, place, self.reader) | (cut.stubs.get(id, {}) if cut else {})
+            return refused
+        return self.tool_rules.cuts(self.kept, place, self.reader) | (cut.stubs.get(id, {}) if cut else {}) | refused
 
     def _edit(self, entry: Entry, shares: Mapping[str, float], drops_summary: bool) -> Edit | None:
         drops_thinking = entry.thinks and (entry.index or 0) <= self.unbound

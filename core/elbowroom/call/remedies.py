@@ -1,52 +1,47 @@
-"""What a provider's refusals teach about a model."""
+"""The remedy that a provider's refusal names, in its words or by its numbers. Nothing here is sent or stored."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Generic
 
 from elbowroom.call.believing import believe, without
-from elbowroom.compaction import attachments
 from elbowroom.history.calibration import FAR, FARTHEST
 from elbowroom.history.entries import N
+from elbowroom.history.usage_state import STALE_THINKING, UNDERCOUNTS
 from elbowroom.host import Reply
-from elbowroom.providers.refusals import (
-    Overflow,
-    describe,
-    is_binding_error,
-    mentions_a_file,
-    mentions_tools,
-    read_refusal,
-)
+from elbowroom.providers.quoted_sizes import overflow_by_numbers
+from elbowroom.providers.refusals import Overflow, describe, is_binding_error, read_refusal
 from elbowroom.providers.rules import broken_rule
 from elbowroom.request.caps import CAPS
 from elbowroom.request.measurement import Measurement
 from elbowroom.signals.metrics import RefusalReason
 
-_REASONS: dict[str, RefusalReason] = {
-    "tokens": "tokens",
-    "allowance": "allowance",
-    "images": "images",
-    "bytes": "bytes",
-}
+_REASONS: dict[str, RefusalReason] = {"images": "images", "bytes": "bytes"}
+"""For caps. The others are all on attachments."""
 _STEP_DOWN = 0.8
 """Where a refusal states no limit, the next try has this share of its messages."""
 
 
-def from_error(measurement: Measurement[N], error: BaseException) -> tuple[RefusalReason, Measurement[N] | None] | None:
-    """Why the request was refused, and what is known afterwards if another would fare better. None for other errors."""
+@dataclass(frozen=True)
+class Remedy(Generic[N]):
+    reason: RefusalReason
+    after: Measurement[N] | None
+    """The conversation with the remedy applied. None if that would change nothing."""
+    is_guess: bool = False
+    """Whether chance could explain the refusal, or our reading of it."""
+
+
+def named_by(error: BaseException, measurement: Measurement[N]) -> Remedy[N] | None:
+    """None if the error tells of no limit on the request as a whole, and of no rule about its shape."""
     if refusal := read_refusal(error):
-        after = _from_size(measurement, refusal)
-        is_ordinary_rate_limit = refusal.kind == "allowance" and after is None
-        return None if is_ordinary_rate_limit else (_REASONS.get(refusal.kind, "attachments"), after)
+        return _for_size(measurement, refusal)
     if is_binding_error(error) and any(entry.thinks for entry in measurement.view):
-        return "thinking", _from_stale_thinking(measurement)
-    rule = broken_rule(describe(error))
-    if rule and (after := _from_broken_rule(measurement, rule)):
-        return "rule", after
-    # The rest are known by no wording, so they are suspected only of what the provider has not taken before.
-    if mentions_a_file(error) and (kind := attachments.newest_kind(measurement)):
-        return "attachments", _from_size(measurement, Overflow(kind))
-    if measurement.own_tools and not measurement.extends and mentions_tools(error):
-        return "rule", measurement.without_own_tools()
-    return ("rule", None) if rule else None
+        return Remedy("thinking", _from_stale_thinking(measurement))
+    if rule := broken_rule(describe(error)):
+        after = measurement.with_remedies(measurement.remedies | {rule})
+        return Remedy("rule", after if after.outgoing.marks != measurement.outgoing.marks else None)
+    if refusal := overflow_by_numbers(error, measurement.used):
+        return Remedy("tokens", _known_too_large(_from_tokens(measurement, refusal)), is_guess=True)
+    return None
 
 
 def from_full_window(measurement: Measurement[N], reply: Reply[N]) -> Measurement[N]:
@@ -58,30 +53,28 @@ def from_full_window(measurement: Measurement[N], reply: Reply[N]) -> Measuremen
     return replace(believe(measurement, "window", window, window + 1, min(needed, window // 2)), was_refused=True)
 
 
-def _from_size(measurement: Measurement[N], refusal: Overflow) -> Measurement[N] | None:
-    """Afterwards, the request is known to be too large. None if a smaller one would not help."""
-    after: Measurement[N] | None
+def _for_size(measurement: Measurement[N], refusal: Overflow) -> Remedy[N] | None:
     if refusal.kind == "tokens":
-        after = _from_tokens(measurement, refusal)
-    elif refusal.kind == "allowance":
+        return Remedy("tokens", _known_too_large(_from_tokens(measurement, refusal)))
+    if refusal.kind == "allowance":
         after = _from_allowance(measurement, refusal)
-    elif refusal.kind in CAPS:
+        return Remedy("allowance", _known_too_large(after)) if after else None  # Or it is an ordinary rate limit.
+    if refusal.kind in CAPS:
         after = _from_cap(measurement, refusal.kind, refusal.limit)
-    else:
-        unfit = attachments.suspects(measurement, refusal)
-        after = replace(measurement, unfit=measurement.unfit | unfit) if unfit else None
-    return after and replace(after, was_refused=True)
+        # A bare 413 may come from one proxy among several, or from one that is being set up.
+        is_guess = refusal.kind == "bytes" and not refusal.limit and "bytes" not in measurement.beliefs
+        return Remedy(_REASONS.get(refusal.kind, "attachments"), after and _known_too_large(after), is_guess)
+    return None  # It is about one file, and does not say which.
+
+
+def _known_too_large(measurement: Measurement[N]) -> Measurement[N]:
+    return replace(measurement, was_refused=True)
 
 
 def _from_stale_thinking(measurement: Measurement[N]) -> Measurement[N]:
     measurement = measurement.with_learnt(replace(measurement.learnt, binds_thinking=True))
-    return measurement.with_usage(replace(measurement.usage, unbound=measurement.entries[-1].id))
-
-
-def _from_broken_rule(measurement: Measurement[N], rule: str) -> Measurement[N] | None:
-    """None if obeying the rule would change nothing."""
-    after = measurement.with_learnt(replace(measurement.learnt, rules=(*measurement.learnt.rules, rule)))
-    return after if after.outgoing.marks != measurement.outgoing.marks else None
+    measurement = measurement.with_usage(replace(measurement.usage, unbound=measurement.entries[-1].id))
+    return measurement.with_remedies(measurement.remedies | {STALE_THINKING})
 
 
 def _from_tokens(measurement: Measurement[N], refusal: Overflow) -> Measurement[N]:
@@ -94,7 +87,7 @@ def _from_tokens(measurement: Measurement[N], refusal: Overflow) -> Measurement[
     if refusal.size and measurement.estimate / FARTHEST < refusal.size < FARTHEST * measurement.estimate:
         measurement = measurement.with_report(refusal.size, is_unchecked=True)
         if refusal.size > FAR * measurement.estimate and not has_uncounted_files:
-            measurement = measurement.with_learnt(replace(measurement.learnt, undercounts=True))
+            measurement = measurement.with_remedies(measurement.remedies | {UNDERCOUNTS})
     window = measurement.window
     if measurement.used > window.limit and not window.is_guess:
         return measurement
