@@ -90,6 +90,8 @@ class LangChainHost(Host[BaseMessage]):
 
     def with_fields(self, native: BaseMessage, change: Callable[[Any], Any]) -> BaseMessage:
         fields = {name: value for name, value in vars(native).items() if name in _WITH_TEXT}
+        if native.type == "tool":  # Gemini pairs a result with its call by the tool's name.
+            fields.pop("name", None)
         return native if (changed := change(fields)) is fields else native.model_copy(update=changed)
 
     async def store_redacted(

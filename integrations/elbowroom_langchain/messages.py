@@ -56,6 +56,8 @@ class LangChainAdapter:
         if isinstance(native, ToolMessage):
             inside = edit.inside(_read(native).results[0])
             return native.model_copy(update={"content": rewrite(native.content, inside, typed_text)})
+        if edit.drops_thinking:
+            native = _without_item_ids(native)
         if not (isinstance(native, AIMessage) and (native.tool_calls or native.invalid_tool_calls)):
             return native.model_copy(update={"content": rewrite(native.content, edit, typed_text)})
         # A call may be both in the content and beside it, and each adapter reads its own.
@@ -109,6 +111,19 @@ def _read(native: BaseMessage) -> Message:
         message = read_message(turn)
         return replace(message, carried=(*message.carried, *in_extra_fields(native.additional_kwargs)))
     return read_message({"role": role_of(native), "name": native.name, "content": native.content})
+
+
+def _without_item_ids(native: BaseMessage) -> BaseMessage:
+    """The Responses API refuses an item that it knows by its id, once the reasoning before it has gone."""
+    if isinstance(native.content, str):
+        return native
+    content = [
+        {key: value for key, value in block.items() if key != "id"}
+        if isinstance(block, dict) and block.get("type") in ("text", "function_call")
+        else block
+        for block in native.content
+    ]
+    return native.model_copy(update={"content": content})
 
 
 def _source(native: BaseMessage) -> str:

@@ -136,7 +136,10 @@ def _has_larger(model: Model, candidates: list[Model]) -> bool:
 def _endpoint(model: Model) -> str:
     client = private.lasting_client(model)
     url = getattr(client, "base_url", None) or getattr(getattr(client, "meta", None), "endpoint_url", None)
-    return str(url or (getattr(model, "client_args", None) or {}).get("base_url") or getattr(model, "host", None) or "")
+    arguments = getattr(model, "client_args", None) or {}
+    options = arguments.get("http_options") or arguments  # Google's client has it one level down.
+    given = options.get("base_url") if isinstance(options, Mapping) else getattr(options, "base_url", None)
+    return str(url or given or getattr(model, "host", None) or "")
 
 
 def _config(model: Model) -> Mapping[str, Any]:

@@ -13,7 +13,8 @@ from elbowroom.messages.formats.media import TEXT_FORMATS
 from elbowroom.messages.parts import Media, ToolCall, to_json
 
 _STRUCTURE = re.compile(
-    r"type|role|status|index|format|detail|ttl|usage|metrics|.*_type|.*Type|id|.*_id|.*Id|.*[sS]ignature|encrypted_.*"
+    r"type|role|status|index|format|detail|ttl|usage|metrics|.*_type|.*Type|id|.*_id|.*Id"
+    r"|.*[sS]ignatures?_*|encrypted_.*"
 )
 _FREE_FORM = frozenset({"input", "args", "json", "artifact", "custom"})
 """Whatever is under one of these is a tool's or the user's own data, keys and numbers too."""

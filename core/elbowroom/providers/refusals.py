@@ -237,7 +237,7 @@ def _texts(error: BaseException | str) -> Iterator[str]:
         if not isinstance(link, BaseException):
             return
         yield from (kind.__name__ for kind in type(link).__mro__)
-        yield f"status {getattr(link, 'status_code', None)}"
+        yield f"status {getattr(link, 'status_code', None) or getattr(link, 'code', None)}"
         for name in ("code", "body", "response"):
             if isinstance(value := getattr(link, name, None), str | dict):
                 yield str(_without_headers(value))
