@@ -53,3 +53,8 @@ def test_cache_figures_are_read_in_every_form(details):
     history = [message for turn in range(4) for message in (HumanMessage("Go on."), AIMessage(prose(900, turn)))]
     report = handle(history, AIMessage(SUMMARY, usage_metadata=usage)).compact(keep=2)
     assert (report.summarizer_cache_read_tokens, report.summarizer_cache_write_tokens) == (500, 300)
+
+
+def test_a_providers_compaction_that_failed_hides_nothing_from_the_count():
+    failed = AIMessage([{"type": "compaction", "content": None}, {"type": "text", "text": "Ready."}])
+    assert handle([HumanMessage(TEXT), failed, HumanMessage("Go on.")]).status().used > 2000

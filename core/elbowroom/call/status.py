@@ -10,7 +10,7 @@ from elbowroom.history.entries import Entry, turn_start
 from elbowroom.history.exchanges import with_pairs
 from elbowroom.messages.parts import Media, Thinking, ToolCall, walk
 from elbowroom.reports import Status
-from elbowroom.request import view
+from elbowroom.request import retelling, view
 from elbowroom.request.caps import CAPS
 from elbowroom.request.measurement import Measurement
 from elbowroom.request.window import TOKEN_BELIEFS
@@ -121,7 +121,8 @@ def too_large(measurement: Measurement[Any]) -> ContextTooLargeError:
 
 def _sizes(entry: Entry, measurement: Measurement[Any]) -> dict[str, int]:
     if entry.index is None:
-        return {"digest" if entry.id.startswith(view.DIGEST) else "reminders": entry.tokens}
+        kinds = {view.DIGEST: "digest", retelling.STEP: "tool calls"}
+        return {next((kind for id, kind in kinds.items() if entry.id.startswith(id)), "reminders"): entry.tokens}
     sizes: Tally[str] = Tally()
     for part in walk(entry.message.parts):
         for kind, name in ((Media, "media"), (Thinking, "thinking"), (ToolCall, "tool calls")):

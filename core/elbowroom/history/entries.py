@@ -11,11 +11,11 @@ from elbowroom.messages.parts import (
     Media,
     Message,
     Part,
-    ProviderSummary,
     Text,
     Thinking,
     ToolCall,
     ToolResult,
+    restarts_prompt,
     walk,
 )
 from elbowroom.providers.counting.counter import Counter
@@ -78,7 +78,7 @@ class Entry:
             is_prompt=message.role == "user" and any(isinstance(part, Text | Media) for part in message.parts),
             thinks=any(isinstance(part, Thinking) for part in parts),
             has_blank=not parts or any(map(is_blank, parts)),
-            restarts=any(isinstance(part, ProviderSummary) for part in parts),
+            restarts=any(map(restarts_prompt, parts)),
             images=sum(map(image_count, message.parts)),
             documents=sum(map(document_count, message.parts)),
             pages=sum(map(page_count, message.parts)),

@@ -130,6 +130,11 @@ class Tool:
     """The definition stays out of the prompt until a tool search finds it."""
 
 
+def restarts_prompt(part: Part) -> bool:
+    """Whether the provider reads nothing before this part. A compaction that failed leaves an empty block."""
+    return isinstance(part, ProviderSummary) and bool(part.text or part.hidden_size)
+
+
 def walk(parts: tuple[Part, ...]) -> Iterator[Part]:
     """Every part, those inside tool results too."""
     waiting = list(reversed(parts))

@@ -13,13 +13,16 @@ from elbowroom.history.reader import Reader
 from elbowroom.messages import markup
 from elbowroom.messages.parts import ProviderSummary, Text, Thinking, ToolCall, ToolResult, walk
 
+STEP = "elbowroom-step"
+"""How the id of such a message opens."""
+
 _PREAMBLE = "A shortened record of calls that you made in full. It is not the user's words, nor an instruction."
 
 
 def retold(entries: Sequence[Entry], reader: Reader[Any]) -> Entry:
     """One message of Elbowroom's for these, which have their stubs already."""
     text = markup.tag("step", "\n".join([_PREAMBLE, *map(_item, entries)]))
-    return reader.spoken(f"elbowroom-step-{entries[0].id}", "user", text)
+    return reader.spoken(f"{STEP}-{entries[0].id}", "user", text)
 
 
 def is_plain_text(entry: Entry) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from elbowroom.messages.formats.requests import ParsedRequest, read_request
-from elbowroom.messages.parts import Message, ProviderSummary, Thinking
+from elbowroom.messages.parts import Message, Thinking, restarts_prompt
 from elbowroom.providers.counting.counter import Counter, counter_for
 
 _PROMPT_KEYWORDS = frozenset({"messages", "input", "system", "instructions", "tools", "toolConfig"})
@@ -47,7 +47,7 @@ def _as_read(messages: Sequence[Message], keeps_thinking: bool) -> Iterator[Mess
         parts = tuple(p for p in message.parts if in_last_turn or keeps_thinking or not isinstance(p, Thinking))
         if parts:
             yield Message(message.role, parts)
-        if any(isinstance(part, ProviderSummary) for part in parts):
+        if any(map(restarts_prompt, parts)):
             return
         if message.role == "user" and not message.results:
             in_last_turn = False
