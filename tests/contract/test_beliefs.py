@@ -195,3 +195,9 @@ def test_the_window_of_an_alias_is_only_a_guess(alias, stated):
     model = Model(alias, window=stated)
     assert window_for(Settings(), model, limits_for(alias), measure([]).learnt).is_guess
     assert not window_for(Settings(context_window=9000), model, limits_for(alias), measure([]).learnt).is_guess
+
+
+def test_a_version_does_not_get_the_window_that_its_alias_has_moved_on_to():
+    model = Model("deepseek/deepseek-chat-v3-0324")
+    window = window_for(Settings(), model, limits_for(model.id), measure([]).learnt)
+    assert (window.size, window.is_guess) == (128_000, True)

@@ -219,3 +219,60 @@ def test_the_log_blames_no_provider_for_a_lack_of_room(provider, caplog):
     agents.start("plugin", provider, auto_compact=True).say("Look.", images=4)
     assert images(agent_calls(provider)[-1]) < 4
     assert "had no room for it" in caplog.text and "because the provider" not in caplog.text
+
+
+@pytest.mark.parametrize("wording", ["Budget: {tokens}/4000", "Got {tokens}, and the plan has 4K."])
+def test_numbers_are_read_in_short_forms(long_talk, provider, wording):
+    provider.script = refusing(lambda request: request.tokens > 4000, wording)
+    assert long_talk.say(prose(500)) == "Fine."
+    assert long_talk.chat.status().window == 4000
+
+
+def test_a_limit_above_the_prompt_is_read_where_the_reply_counts_against_it(start, provider):
+    provider.window = 200_000
+    provider.script = refusing(lambda request: request.tokens + 1500 > 6000, "{tokens} in, 1500 out, capacity 6000")
+    agent = start(summarizer=lambda request: SUMMARY, model={"max_tokens": 1500})
+    assert [agent.say(prose(500, turn)) for turn in range(8)] == ["Fine."] * 8
+    assert (len(provider.refusals), agent.chat.status().window) == (2, 6000)
+
+
+def test_the_cap_on_the_reply_is_not_taken_for_the_prompts_size(start, provider):
+    provider.window = 200_000
+    agent = start(summarizer=lambda request: SUMMARY, model={"max_tokens": 4096})
+    for turn in range(5):
+        agent.say(prose(500, turn))
+    provider.script = refusing(lambda request: True, "max_tokens: 4096 > 2048, the most that this model writes")
+    with pytest.raises(Exception, match="the most that this model writes"):
+        agent.say("Go on.")
+    assert len(provider.refusals) == 1
+
+
+def test_an_images_width_is_not_taken_for_the_prompts_size(start, provider):
+    provider.window, provider.script = 200_000, refusing(images, "It is 2400 wide, and 2000 are allowed.")
+    agent = start()
+    attach(agent, "Look.", ("png", png(2400, 2400)))
+    assert images(provider.requests[-1]) == 0
+    assert (agent.chat.compactions(), agent.chat.status().window) == ([], 200_000)
+
+
+def test_numbers_that_a_smaller_request_gets_too_are_not_its_size(start, provider):
+    """The system prompt keeps every request near the numbers."""
+    provider.window = 200_000
+    agent = start(system=prose(4000), summarizer=lambda request: SUMMARY)
+    for turn in range(5):
+        agent.say(prose(300, turn))
+    provider.script = refusing(lambda request: True, "Job 8600 failed on node 8400", 500)
+    with pytest.raises(Exception, match="Job 8600") as raised:
+        agent.say("Go on.")
+    assert not isinstance(raised.value, ContextTooLargeError)
+    assert (len(provider.refusals), agent.chat.compactions()) == (3, [])
+
+
+@pytest.mark.parametrize("new_images", [0, 1])
+def test_a_link_that_has_expired_blocks_no_turn(provider, new_images):
+    link, agent = "https://files.example/a.png?expires=1", agents.start("middleware", provider, "openai")
+    content = [{"type": "text", "text": "Look."}, {"type": "image_url", "image_url": {"url": link}}]
+    agent.agent.invoke({"messages": [{"role": "user", "content": content}]}, agent.config)
+    provider.script = refusing(lambda request: link in str(request.body), "Error while downloading.")
+    assert agent.say("Go on.", images=new_images) == "Fine."
+    assert images(provider.requests[-1]) == new_images

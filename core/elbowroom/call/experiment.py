@@ -14,13 +14,13 @@ from elbowroom.call.suspects import Suspect, has_taken_the_rest, suspects
 from elbowroom.history.entries import N
 from elbowroom.history.usage_state import NO_OWN_TOOLS
 from elbowroom.host import Host
-from elbowroom.providers.refusals import may_be_about_the_request
+from elbowroom.providers.refusals import Overflow, may_be_about_the_request
 from elbowroom.request import view, withheld
 from elbowroom.request.measurement import Measurement
 from elbowroom.signals import telemetry
 
 MOST_RETRIES = 4
-"""Of remedies that a refusal names. The suspects, of which there are at most seven, each get one more."""
+"""Of remedies that a refusal names. Each suspect gets one more."""
 
 _NO_TOOLS = (
     "The server of {model} refuses requests that offer Elbowroom's tools, so they are left out for now, and the model "
@@ -49,6 +49,8 @@ class Experiment(Generic[N]):
         """The first request whose remedy is only a guess, and its error."""
         self._suspects: list[Suspect] | None = None
         """Those that are yet to be tried. None until an error has named no remedy."""
+        self._quoted_for: dict[Overflow, int] = {}
+        """For each overflow that was guessed from numbers, the estimate of the first request that got them."""
         self._has_repeated = False
         self._named_refusals = self._unnamed_refusals = 0
         self.error = error
@@ -61,7 +63,12 @@ class Experiment(Generic[N]):
     async def next_attempt(self, refused: Measurement[N], error: BaseException) -> Measurement[N] | None:
         """The conversation as it is to be sent next, or None if nothing is left to try."""
         self.error = error
-        if remedy := remedies.named_by(error, refused):
+        remedy = remedies.named_by(error, refused)
+        if remedy and remedy.quoted:
+            first_estimate = self._quoted_for.setdefault(remedy.quoted, refused.estimate)
+            if refused.estimate < first_estimate:  # A smaller request got the same numbers, so they are not its size.
+                remedy = None
+        if remedy:
             return await self._try_named(refused, remedy)
         return await self._try_suspect(refused)
 

@@ -8,6 +8,8 @@ from elbowroom.history.calibration import FAR, FARTHEST
 from elbowroom.history.entries import N
 from elbowroom.history.usage_state import STALE_THINKING, UNDERCOUNTS
 from elbowroom.host import Reply
+from elbowroom.messages.parts import Media, walk
+from elbowroom.providers.counting.media import pixels
 from elbowroom.providers.quoted_sizes import overflow_by_numbers
 from elbowroom.providers.refusals import Overflow, describe, is_binding_error, read_refusal
 from elbowroom.providers.rules import broken_rule
@@ -28,6 +30,8 @@ class Remedy(Generic[N]):
     """The conversation with the remedy applied. None if that would change nothing."""
     is_guess: bool = False
     """Whether chance could explain the refusal, or our reading of it."""
+    quoted: Overflow | None = None
+    """What the error's numbers seem to say, if nothing else points to an overflow."""
 
 
 def named_by(error: BaseException, measurement: Measurement[N]) -> Remedy[N] | None:
@@ -39,8 +43,9 @@ def named_by(error: BaseException, measurement: Measurement[N]) -> Remedy[N] | N
     if rule := broken_rule(describe(error)):
         after = measurement.with_remedies(measurement.remedies | {rule})
         return Remedy("rule", after if after.outgoing.marks != measurement.outgoing.marks else None)
-    if refusal := overflow_by_numbers(error, measurement.used):
-        return Remedy("tokens", _known_too_large(_from_tokens(measurement, refusal)), is_guess=True)
+    reply_cap = measurement.data.model.reply_cap
+    if quoted := overflow_by_numbers(error, measurement.used, reply_cap, _image_sides(measurement)):
+        return Remedy("tokens", _known_too_large(_from_tokens(measurement, quoted)), is_guess=True, quoted=quoted)
     return None
 
 
@@ -65,6 +70,12 @@ def _for_size(measurement: Measurement[N], refusal: Overflow) -> Remedy[N] | Non
         is_guess = refusal.kind == "bytes" and not refusal.limit and "bytes" not in measurement.beliefs
         return Remedy(_REASONS.get(refusal.kind, "attachments"), after and _known_too_large(after), is_guess)
     return None  # It is about one file, and does not say which.
+
+
+def _image_sides(measurement: Measurement[N]) -> set[int]:
+    """In pixels, which are about as many as a short conversation's tokens."""
+    parts = (part for entry in measurement.view for part in walk(entry.message.parts))
+    return {side for part in parts if isinstance(part, Media) for side in pixels(part) or ()}
 
 
 def _known_too_large(measurement: Measurement[N]) -> Measurement[N]:

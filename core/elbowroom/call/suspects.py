@@ -59,18 +59,21 @@ def _files(measurement: Measurement[Any], error: BaseException) -> list[Suspect]
     if measurement.leaves_refusals_to_fallback or not (refusal or mentions_a_file(error) or is_invalid_request(error)):
         return []
     new = _files_of(measurement.unanswered, refusal)
-    # A file that was taken once is suspected only of a refusal that is plainly about one, as when its link has expired.
-    every = new if has_taken_the_rest(measurement) and not refusal else _files_of(measurement.view, refusal)
+    every = _files_of(measurement.view, refusal)
+    # The provider fetches a file behind a link or an id anew each time, and those expire.
+    unproven = new | {name: media for name, media in every.items() if not (media.data or media.text)}
+    if has_taken_the_rest(measurement) and not refusal:
+        every = unproven
     if not every:
         return []
     at_fault = _plainly_at_fault(every, refusal) if refusal else []
     refused_before = frozenset(every).intersection(measurement.lessons)
-    candidates = new or every
-    largest_first = sorted(candidates, key=lambda name: byte_count(every[name]), reverse=True)
+    largest_first = sorted(unproven or every, key=lambda name: byte_count(every[name]), reverse=True)
     singles = [refused_before | {name} for name in largest_first[:_MOST_SINGLE_FILES]]
     return [
         Suspect(refused_before.union(at_fault), is_attested=True),
         *map(Suspect, singles),
+        Suspect(refused_before.union(unproven.keys() - new.keys())),
         Suspect(refused_before.union(new)),
         Suspect(frozenset(every)),
     ]

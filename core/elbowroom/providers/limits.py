@@ -78,7 +78,7 @@ _HOSTED_WINDOWS = {
     r"glm-5-[2-4]": 1_048_576,
     r"glm-(4-7|5v?(-1)?(-turbo)?$)": 202_752,
     r"glm-4-(5|6v)": 131_072,
-    r"deepseek-(v4|flash|chat|reasoner)": 1_048_576,
+    r"deepseek-(v4|flash|(chat|reasoner)$)": 1_048_576,
 }
 _SELF_HOSTED = re.compile(r":(latest|[\d.]+b|q\d)|^ollama|gguf|awq|gptq|mlx", re.IGNORECASE)
 """An Ollama tag or a quantized build, such as `mistral-large:latest`."""
