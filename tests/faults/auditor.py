@@ -19,6 +19,7 @@ class Auditor:
         self.notes = {}
         self.epochs = []
         """The compactions in force, each with the notes that it had to carry."""
+        self._knows_epochs = True
         self._digests = {}
         self._previous = None
         self._warned = set()
@@ -37,6 +38,26 @@ class Auditor:
         self._warned.clear()
         self.allow_rewrite()
 
+    def on_redact(self, erased):
+        """`erased` gives any JSON data as it should now be."""
+        self.notes, self.epochs, self.must_be_whole = erased([self.notes, self.epochs, self.must_be_whole])
+        self._digests.clear()
+        self.allow_rewrite()
+
+    def on_restart(self):
+        self._warned.clear()
+        self.allow_rewrite()
+
+    def on_interruption(self):
+        """A turn broke off. Whether its compactions last is up to the framework, and shows only after the next turn."""
+        self._knows_epochs = False
+        self.on_restart()
+
+    def on_recovery(self, stored):
+        """Only the compactions with the `stored` ids are in force."""
+        notes, self._knows_epochs = dict(self.epochs), True
+        self.epochs = [(id, notes.get(id, [])) for id in stored]
+
     def allow_rewrite(self):
         self._previous = None
 
@@ -46,7 +67,8 @@ class Auditor:
         text = request.text  # Not block by block, since some adapters join neighbouring messages.
         for what, pieces in self.must_be_whole.items():
             self._expect(all(piece in text for piece in pieces), f"{what} is not whole")
-        self._check_digest(_DIGEST.findall(text))
+        if self._knows_epochs:
+            self._check_digest(_DIGEST.findall(text))
         self.check_quoting(request)
 
     def check_quoting(self, request):

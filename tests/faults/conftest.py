@@ -6,7 +6,7 @@ import pytest
 
 from tests.faults import homes
 
-pytest.register_assert_rewrite("tests.faults.walk", "tests.faults.scenario")
+pytest.register_assert_rewrite("tests.faults.walk", "tests.faults.rough_walk", "tests.faults.scenario")
 
 
 @pytest.fixture(params=homes.HOMES)

@@ -8,28 +8,32 @@ import os
 
 import pytest
 
+from tests.faults.rough_walk import RoughWalk
 from tests.faults.walk import Walk
 
-STEPS = 20
-
-_FIRST, _, _LAST = os.environ.get("FAULT_SEEDS", "0-23").partition("-")
 # In the first two, a pinned tool exchange has no thinking. In the others, a pin brings a message back.
 _RARE_CASES = (131, 210, 184, 322)
 
 
-@pytest.mark.parametrize("seed", sorted({*range(int(_FIRST), int(_LAST or _FIRST) + 1), *_RARE_CASES}))
-def test_a_random_conversation_keeps_every_promise(seed, provider, tmp_path):
-    walk = Walk(seed, provider, tmp_path)
+def seeds(usual):
+    first, _, last = os.environ.get("FAULT_SEEDS", usual).partition("-")
+    return range(int(first), int(last or first) + 1)
+
+
+def take(walk, steps):
     try:
-        for _ in range(STEPS):
+        for _ in range(steps):
             walk.step()
-        walk.resume()
-        while walk.auditor.epochs:
-            walk.undo()
-        walk.check()
-        assert all(message["in_window"] for message in walk.messages)
-        assert len(walk.agent.messages) == len(walk.messages)
-        walk.turn()
-        walk.check()
+        walk.unwind()
     finally:
         print(walk.cast, " ".join(walk.steps), sep="\n")
+
+
+@pytest.mark.parametrize("seed", sorted({*seeds("0-23"), *_RARE_CASES}))
+def test_a_random_conversation_keeps_every_promise(seed, provider, tmp_path):
+    take(Walk(seed, provider, tmp_path), steps=20)
+
+
+@pytest.mark.parametrize("seed", seeds("0-7"))
+def test_so_does_one_that_mixes_features_and_faults(seed, provider, tmp_path):
+    take(RoughWalk(seed, provider, tmp_path), steps=16)

@@ -14,12 +14,13 @@ _TOO_LARGE = ("overflow", "no_room_for_reply")
 
 
 class Walk:
+    largest_window = 32_000
+
     def __init__(self, seed, provider, folder):
         self.random, self.provider, self.auditor = Random(seed), provider, Auditor()
-        self.cast = cast = material.Cast.draw(seed, self.random)
+        self.cast = cast = material.Cast.draw(seed, self.random, self.largest_window)
         vars(provider).update(cast.provider, script=self._answer)
-        settings = cast.settings | {"on_event": self.auditor.on_event, "model": cast.model}
-        self.agent = homes.start(cast.home, provider, folder, cast.dialect, **settings)
+        self.agent = homes.start(cast.home, provider, folder, cast.dialect, **self._settings())
         self.steps = []
         self.said = []
         self.messages = []
@@ -30,11 +31,21 @@ class Walk:
         self._refusals = 0
 
     def step(self):
-        weights = {self.turn: 11, self.compact: 2, self.undo: 1.5, self.resume: 2, self.pin: 1.5, self.unpin: 0.7}
-        weights |= {self.note: 1, self.look_up: 1}
+        weights = self._weights()
         action = self.random.choices(list(weights), list(weights.values()))[0] if self.said else self.turn
         self.steps.append(action.__name__)
         action()
+        self.check()
+
+    def unwind(self):
+        """Undo every compaction in a new process, and go on."""
+        self.resume()
+        while self.auditor.epochs:
+            self.undo()
+        self.check()
+        assert all(message["in_window"] for message in self.messages)
+        assert len(self.agent.messages) == len(self.messages)
+        self.turn()
         self.check()
 
     def check(self):
@@ -51,14 +62,9 @@ class Walk:
         assert (set(status.pins), status.notes) == (set().union(*self._pins.values()), self.auditor.notes)
 
     def turn(self):
-        random, size = self.random, self.provider.window
-        prompt = f"{self._mark()} {self._text(material.words(random, size) // random.choice([1, 5]))}"
-        images = random.choice([0] * 6 + [1, 2]) * self.cast.is_mixed
-        self.said += [prompt, *[_image()] * images]
-        self._replies = [self._step(place) for place in range(random.choice([0, 0, 1, 1, 2, 6]))]
-        self._replies.append(answer := Reply(f"{self._mark()} {self._text(20)}.", thinking=self._mark()))
-        self.auditor.must_be_whole["the prompt"] = [prompt] * (count_text(prompt) < size // 10 and not images)
-        said = asyncio.run(self.agent.asay(prompt, images)) if random.random() < 0.3 else self.agent.say(prompt, images)
+        prompt, images = self._script_turn()
+        answer, is_async = self._replies[-1], self.random.random() < 0.3
+        said = asyncio.run(self.agent.asay(prompt, images)) if is_async else self.agent.say(prompt, images)
         assert said == answer.text
 
     def compact(self):
@@ -120,6 +126,24 @@ class Walk:
             message = gone[int(share * len(gone))]
             assert message["id"] in [hit.id for hit in self.agent.chat.recall(message["text"].split()[0])]
             assert read_whole(self.agent.chat, message["id"]) == message["text"]
+
+    def _settings(self):
+        return self.cast.settings | {"on_event": self.auditor.on_event, "model": self.cast.model}
+
+    def _weights(self):
+        weights = {self.turn: 11, self.compact: 2, self.undo: 1.5, self.resume: 2, self.pin: 1.5, self.unpin: 0.7}
+        return weights | {self.note: 1, self.look_up: 1}
+
+    def _script_turn(self):
+        """Decide all that the model will say. Returns the prompt, and how many images go with it."""
+        random, size = self.random, self.provider.window
+        prompt = f"{self._mark()} {self._text(material.words(random, size) // random.choice([1, 5]))}"
+        images = random.choice([0] * 6 + [1, 2]) * self.cast.is_mixed
+        self.said += [prompt, *[_image()] * images]
+        self._replies = [self._step(place) for place in range(random.choice([0, 0, 1, 1, 2, 6]))]
+        self._replies.append(Reply(f"{self._mark()} {self._text(20)}.", thinking=self._mark()))
+        self.auditor.must_be_whole["the prompt"] = [prompt] * (count_text(prompt) < size // 10 and not images)
+        return prompt, images
 
     def _step(self, place):
         random = self.random
