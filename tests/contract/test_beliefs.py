@@ -62,6 +62,12 @@ def test_it_says_nothing_of_another_server(roomy, provider):
         assert roomy.resumed(provider=other).chat.status().window == 200_000
 
 
+def test_it_says_nothing_once_the_model_states_another_window(roomy, provider):
+    provider.script = in_order(SMALL_WINDOW)
+    roomy.say("Go on.")
+    assert roomy.resumed(model_options={"window": 3000}).chat.status().window == 3000
+
+
 def test_one_refusal_never_cuts_a_later_prompt(roomy, provider):
     provider.script = in_order(SMALL_WINDOW)
     roomy.say("Go on.")

@@ -119,7 +119,9 @@ def test_a_server_that_stops_taking_our_tools_is_believed_at_the_second_call(wit
 
 def test_our_tools_come_back(with_our_tools, provider):
     provider.script = refusing(lambda request: len(request.tools) > 1)
-    assert with_our_tools.say("Hello") == "Fine."
+    with pytest.raises(Exception, match=r"No\."):  # Nothing in these words points to tools.
+        with_our_tools.say("Hello")
+    assert with_our_tools.say("Hello again") == "Fine."
     provider.script = in_order()
     offered = []
     for _ in range(17):

@@ -15,7 +15,7 @@ def believe(measurement: Measurement[N], kind: str, limit: int, refused: int, re
     # The retries of one call may all meet the same passing fault, so they confirm nothing.
     confirmations = earlier.confirmations + (not measurement.was_refused) if earlier else 0
     lesson = Lesson.new(endpoint_mark(measurement.data.model), confirmations)
-    belief = Belief(**vars(lesson), limit=limit, refused=refused, reply=reply)
+    belief = Belief(**vars(lesson), limit=limit, refused=refused, reply=reply, stated=measurement.data.model.window)
     return _with_beliefs(measurement, {**measurement.beliefs, kind: belief})
 
 

@@ -127,8 +127,7 @@ def _from_allowance(measurement: Measurement[N], refusal: Overflow) -> Measureme
     if sent and (sent.used > limit or (measurement.extends and used - sent.cached <= limit)):
         return None
     # A file's size is only estimated, so it counts once it has failed a turn and the user has written again.
-    has_failed_before = sum(entry.is_prompt and entry.index is not None for entry in measurement.unanswered) > 1
-    size = used if has_failed_before else measurement.least
+    size = used if measurement.has_failed_before else measurement.least
     return believe(measurement, "allowance", limit, limit + 1) if size > limit else None
 
 

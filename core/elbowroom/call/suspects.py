@@ -31,7 +31,8 @@ class Suspect:
 
 def suspects(measurement: Measurement[Any], error: BaseException) -> list[Suspect]:
     """The likeliest first. The last is all of them together, for a server that has several complaints."""
-    tools, files = _own_tools(measurement, error), _files(measurement, error)
+    files = _files(measurement, error)
+    tools = _own_tools(measurement, error, is_trying_anyway=bool(files))
     found = [*tools, *files] if mentions_tools(error) else [*files, *tools]
     if tools and files:
         found.append(Suspect(tools[0].remedies | files[-1].remedies))
@@ -47,8 +48,12 @@ def has_taken_the_rest(measurement: Measurement[Any]) -> bool:
     return measurement.extends and measurement.calibration is not None
 
 
-def _own_tools(measurement: Measurement[Any], error: BaseException) -> list[Suspect]:
-    is_suspect = mentions_tools(error) or (is_invalid_request(error) and not has_taken_the_rest(measurement))
+def _own_tools(measurement: Measurement[Any], error: BaseException, is_trying_anyway: bool) -> list[Suspect]:
+    """Most invalid requests are the caller's own mistake, so with no hint the first such error is passed on at once."""
+    has_cause = is_trying_anyway or measurement.has_failed_before or NO_OWN_TOOLS in measurement.lessons
+    is_suspect = mentions_tools(error) or (
+        has_cause and is_invalid_request(error) and not has_taken_the_rest(measurement)
+    )
     if not (measurement.own_tools and is_suspect):
         return []
     return [Suspect(frozenset({NO_OWN_TOOLS}), is_attested=NO_OWN_TOOLS in measurement.lessons)]

@@ -52,6 +52,8 @@ class Belief(Lesson):
     """A request of this size or more that is answered disproves it."""
     reply: int = 0
     """The tokens for the reply that the provider counted against it."""
+    stated: int | None = None
+    """The window that the framework's model gave at the time, if it gave one."""
 
     def __post_init__(self) -> None:
         if min(self.limit, self.confirmations, self.reply) < 0:

@@ -52,8 +52,12 @@ class LearntLimits:
     """These three are only read. They are lessons as release 0.2.0 stored them."""
 
     def beliefs_about(self, model: Model) -> dict[str, Belief]:
-        """Another server may offer a model of the same name."""
-        return {kind: belief for kind, belief in self.beliefs.items() if belief.endpoint == endpoint_mark(model)}
+        """Another server may offer a model of the same name, and a new window says that the limits have changed."""
+        return {
+            kind: belief
+            for kind, belief in self.beliefs.items()
+            if belief.endpoint == endpoint_mark(model) and belief.stated in (None, model.window)
+        }
 
 
 def endpoint_mark(model: Model) -> int:

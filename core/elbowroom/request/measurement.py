@@ -179,6 +179,11 @@ class Measurement(Generic[N]):
     def unanswered(self) -> Sequence[Entry]:
         return tails.unanswered(self.view)
 
+    @property
+    def has_failed_before(self) -> bool:
+        """Whether the user has written again after a turn that got no answer."""
+        return sum(entry.is_prompt and entry.index is not None for entry in self.unanswered) > 1
+
     @cached_property
     def text_estimate(self) -> int:
         return self.estimate - rough_tokens(self.view)
