@@ -29,7 +29,8 @@ def tag(name: str, body: str, **attributes: object) -> str:
 
 def requote(text: str, id: str) -> str:
     """Quotes a text that may have been cut. The marks of the cuts stay."""
-    return re.sub(rf'&lt;(elbowroom-cut recall-id="{id}">[\w, ]+ left out)&lt;', r"<\1<", quote(text))
+    mark = rf'&lt;(elbowroom-cut recall-id="{id}">[\w, ]+ left out)&lt;(/elbowroom-cut>)'
+    return re.sub(mark, r"<\1<\2", quote(text))
 
 
 def inherited_digest(parts: Iterable[Part]) -> str:
