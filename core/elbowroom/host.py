@@ -1,211 +1,176 @@
-"""All that the core asks of an integration. An integration translates; what to do is decided here in the core."""
+"""One conversation, for the length of one model call, one tool call or one method of the handle.
 
-from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+It joins what the integration's `Turn` says with what the room keeps, so the rest of the core need not know which is
+which.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Generic
 
 from elbowroom.errors import ElbowroomError
-from elbowroom.events import Event
-from elbowroom.history.cache import ConversationCache
 from elbowroom.history.compaction_state import CompactionState, Digest
-from elbowroom.history.entries import Entry, N
-from elbowroom.history.reader import History, MessageAdapter
+from elbowroom.history.entries import N
+from elbowroom.history.reader import Format, History
 from elbowroom.history.state import State
-from elbowroom.messages.parts import Tool
-from elbowroom.providers.models import Model
+from elbowroom.keeping.cache import ConversationCache
+from elbowroom.keeping.keeper import Keeper
+from elbowroom.keeping.stores import ByPrefix, StateStore
+from elbowroom.turn import Change, ConversationData, Turn
 from elbowroom.util.run_mode import RunMode
+from elbowroom.visibility.sight import Sight, last_called
 
-_MOST_TRANSIENT = 8
-
-
-@dataclass(frozen=True, slots=True)
-class ConversationData(Generic[N]):
-    """A conversation as it stands."""
-
-    messages: Sequence[N]
-    """Without the system prompt and the digest."""
-    state: State
-    model: Model
-    system: str = ""
-    tools: tuple[Tool, ...] = ()
-    conversation_id: str | None = None
-    agent_name: str | None = None
-    transient: Sequence[N] = ()
-    """What other middleware has put after the messages, for this call alone. It is counted, and sent as it is."""
-    unsaved_tokens: int = 0
-    """The estimate of what each request held and a saved conversation does not, such as its tools."""
-    has_digest: bool = False
-    """Whether the framework's own list holds the digest in force."""
-    is_whole: bool = True
-    """Whether `messages` still holds what has left the window."""
-    can_add_tools: bool = True
-    watch_only_reason: str | None = None
-    """Why requests must not be changed, if they must not."""
-    no_summary_reason: str | None = None
-    """Why no summarizer may be shown these messages, as where they may hold what a middleware keeps from the model."""
-    as_shown: Callable[[N], N] | None = None
-    """What the model may be told of a message, where middleware keeps some from it. Most are returned as they are."""
-    is_remote: bool = False
-    """Whether the server holds earlier turns that `messages` lacks."""
-    history: History | None = None
-    """The messages as the cache's reader has them, where the host had to read them to find the state."""
-
-    def quotable(self, natives: Sequence[N], entries: Sequence[Entry], adapter: MessageAdapter[N]) -> Sequence[Entry]:
-        """The entries of these messages, with only what a digest may quote."""
-        if self.as_shown is None:
-            return entries
-        return [
-            entry if (shown := self.as_shown(native)) is native else replace(entry, message=adapter.read(shown))
-            for native, entry in zip(natives, entries, strict=True)
-        ]
+ReadTurn = Callable[[RunMode], Awaitable[Turn[N]]]
+"""Finds a conversation as it now stands. It waits only through the mode that it is given."""
 
 
-def split_transient(
-    sent: Sequence[N], stored: Sequence[N], adapter: MessageAdapter[N]
-) -> tuple[Sequence[N], Sequence[N]]:
-    """The conversation's own messages in a request, and the few that follow its newest."""
-    newest = adapter.name(stored[-1]) if stored else None
-    for stop in range(len(sent) - 1, max(0, len(sent) - 1 - _MOST_TRANSIENT), -1) if newest else ():
-        if adapter.name(sent[stop]) == newest or adapter.read(sent[stop]).results:
-            break
-        if adapter.name(sent[stop - 1]) == newest:
-            return sent[:stop], sent[stop:]
-    return sent, ()
-
-
-@dataclass(frozen=True, slots=True)
-class Request(Generic[N]):
-    """What to send."""
-
-    messages: list[N]
-    tools: tuple[Tool, ...] = ()
-    """Those of Elbowroom's tools that this request offers."""
-    added: tuple[int, ...] = ()
-    """The places of the messages that Elbowroom wrote or moved."""
-
-
-@dataclass(frozen=True, slots=True)
-class Reply(Generic[N]):
-    message: N | None
-    input_tokens: int = 0
-    """The whole prompt, with cache reads and writes counted once. Zero if it was not reported."""
-    output_tokens: int = 0
-    is_cut_off: bool = False
-    ran_out_of_window: bool = False
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    """Both are part of `input_tokens`."""
-    model: str = ""
-    """The model that answered, in the provider's words."""
-
-
-RetryPolicy = Callable[[Exception], Awaitable[float | None]]
-"""Given each error of one call in turn, the seconds to wait before the next attempt, or None to give up."""
-
-
-@dataclass(frozen=True, slots=True)
-class SummaryModel(Generic[N]):
-    """A model that can be asked for a summary. Its calls must stay out of the user's stream.
-
-    They are awaited on a loop and thread of their own, perhaps beside the agent's calls and after the host's has ended.
-    """
-
-    model: Model
-    ask: Callable[[list[N]], Awaitable[Reply[N]]]
-    """Sends these messages alone, with the options that `summary_options.for_transcript` leaves."""
-    resume: Callable[[Request[N]], Awaitable[Reply[N]]] | None = None
-    """Sends them under the agent's system prompt and tools, so that the cache is read. Only the agent's model can.
-
-    It has the options that `summary_options.for_resuming` leaves.
-    """
-    agents_options: Callable[[], Sequence[Mapping[str, Any]]] = tuple
-    """Each set of options in the agent's own requests, with their `tools` and the blocks of their `system` prompt."""
-    new_retry_policy: Callable[[], RetryPolicy] | None = None
-    """For a framework that tries a call again after its client has given up."""
-
-
-class Host(ABC, Generic[N]):
-    """One conversation, for the length of one model call or one method of the handle."""
-
-    mode: RunMode
-    adapter: MessageAdapter[N]
+class Host(Generic[N]):
+    turn: Turn[N]
     cache: ConversationCache
-    has_brief_loop = False
-    """Whether the event loop ends with the turn, as where a framework runs a sync call on a loop of its own."""
+    """Where the turn has to be read, these two are there once `read` has been called."""
 
-    def history(self, messages: Sequence[N], model: Model, for_request: bool = False) -> History:
-        """For a host that has to read the messages to find their state. It may be slow, so give it to `mode.work`."""
-        return self.cache.reader(self.adapter, model).history(messages, for_request)
+    def __init__(self, keeper: Keeper, mode: RunMode, source: Turn[N] | ReadTurn[N], in_call: bool = False) -> None:
+        self.mode, self.in_call = mode, in_call
+        self._keeper, self._source = keeper, source
+        self._kept_by_room: StateStore | None = None
+        self._sight: Sight[N] | None = None
+        if isinstance(source, Turn):
+            self._take(source)
 
-    @abstractmethod
-    async def read(self) -> ConversationData[N]: ...
+    @property
+    def format(self) -> Format[N]:
+        return self.turn.format
 
-    @abstractmethod
+    @property
+    def is_busy(self) -> bool:
+        """Whether a turn is under way that this is no part of."""
+        return not self.in_call and (self.turn.is_busy or self.cache.in_turn)
+
+    @property
+    def not_kept_warning(self) -> str | None:
+        return None if self._keeper.lasts(self.turn.key, self.turn.byte_store) else self.turn.not_kept_warning
+
+    async def read(self) -> ConversationData[N]:
+        if not isinstance(self._source, Turn):
+            self._take(await self._source(self.mode))
+        turn = self.turn
+        messages, history = await self.mode.work(self._read_messages, turn.messages)
+        state = await self._store.load(history)
+        if not self.in_call and turn.stored and not last_called(history, state):  # Another worker has called since.
+            self.turn = turn = replace(turn, messages=turn.stored, stored=None)
+            messages, history = await self.mode.work(self._read_messages, turn.messages)
+            state = await self._store.load(history)
+        self._sight = self._sight_of(history, state)
+        fields: dict[str, Any] = {**vars(turn), "messages": messages}
+        return ConversationData(**fields, state=state, history=history, sight=self._sight)
+
     async def save(self, state: State, before: State) -> None:
-        """Store whichever documents differ from `before`.
-
-        If storage fails, it raises. During a model call it first keeps the new state in the process, so that the
-        agent can go on. At any other time it leaves the old one.
-        """
+        if self.is_busy and not self.turn.can_save_while_busy:
+            raise ElbowroomError("A turn is under way or waiting for approval. Try again when it has ended.")
+        await self._store.save(self._with_evidence(state), before)
 
     async def rearrange(self, state: State, before: State, window: Sequence[N]) -> bool:
         """Store a state in which other messages are in the window. False if the history is no longer the same."""
-        await self.save(state, before)
-        return True
+        if (archive := self.turn.archive) is None:
+            await self.save(state, before)
+            return True
+        if (sight := self._sight) is None:
+            return await archive.rearrange(state, before, window, lambda native: native)
+        await self.mode.work(sight.note_returns, window)
+        return await archive.rearrange(self._with_evidence(state), before, window, sight.as_shown)
 
-    async def originals(self, data: ConversationData[N], must_be_whole: bool) -> Sequence[N]:
+    async def originals(self, compaction: CompactionState, must_be_whole: bool) -> Sequence[N]:
         """The conversation in order. A part that cannot be read is left out, or is an error if it must be whole."""
-        return data.messages
+        archive = self.turn.archive
+        return await archive.originals(compaction, must_be_whole) if archive else self.turn.messages
 
     async def with_all_records(self, compaction: CompactionState, must_be_whole: bool) -> CompactionState:
-        """The same state with none of its records `filed`. Those that cannot be read are treated as in `originals`."""
-        return compaction
+        archive = self.turn.archive
+        return await archive.with_all_records(compaction, must_be_whole) if archive else compaction
 
-    async def previous_window(self, data: ConversationData[N]) -> tuple[Digest, Sequence[N]] | None:
-        """The digest that the one in force replaced, and the messages from that window on, if they are at hand.
+    async def previous_window(self, compaction: CompactionState) -> tuple[Digest, Sequence[N]] | None:
+        return await self.turn.archive.previous_window(compaction) if self.turn.archive else None
 
-        It spares `undo` reading the whole conversation.
-        """
-        return None
+    async def replace_originals(self, change: Change[N], state: State, before: State) -> bool:
+        """Change every copy of every message and store the state, or do neither. False if the history has moved on."""
+        if (replace_messages := self.turn.replace_messages) is None:
+            raise ElbowroomError("These messages cannot be changed from here. Edit them where they are stored.")
+        commit = partial(replace_messages, change, state)
+        pending = commit() if self.turn.store else self._with_state_apart(commit, change, state, before)
+        return await (pending if self.mode.is_sync else asyncio.shield(pending))
 
-    async def replace_originals(self, change: Callable[[N], N], state: State, before: State) -> bool:
-        """Put `change(message)` in the place of every copy of every message, and store the state. All or nothing.
+    def forget_text(self) -> None:
+        """Drop all that the process holds of the conversation's words."""
+        self._keeper.forget_relatives(self.turn.key)
+        self.cache.clear()
 
-        `change` returns the message itself where it is to stay as it is. False if the history is no longer the same.
-        """
-        raise ElbowroomError("These messages cannot be changed from here. Edit them where they are stored.")
+    async def _with_state_apart(
+        self, replace_messages: Callable[[], Awaitable[bool]], change: Change[N], state: State, before: State
+    ) -> bool:
+        store, is_done = self._store, False
+        if isinstance(store, ByPrefix):  # It cannot fail, and it files the state under the messages.
+            _, history = await self.mode.work(lambda: self._read_messages(list(map(change, self.turn.messages))))
+            if is_done := await replace_messages():
+                store.refile(history)
+                await store.save(state, before)
+            return is_done
+        await store.save(state, before)
+        try:
+            return (is_done := await replace_messages())
+        finally:
+            if not is_done:
+                await store.save(before, state)
 
-    def with_fields(self, native: N, change: Callable[[Any], Any]) -> N:
-        """The message with its fields changed. `change` takes a mapping, and returns it to change nothing."""
-        changed: N = change(native)
-        return changed
+    def _take(self, turn: Turn[N]) -> None:
+        self.turn, self.cache = turn, self._keeper.cache(turn.key)
 
-    def message(self, given: Any) -> Any:
-        """The framework's message for any form of one that it accepts."""
-        return given
+    @property
+    def _store(self) -> StateStore:
+        if self.turn.store is not None:
+            return self.turn.store
+        if self._kept_by_room is None:
+            self._kept_by_room = self._keeper.store(self.turn.key, self.turn.byte_store, self.mode, self.in_call)
+        return self._kept_by_room
 
-    def summary_model(self, given: Any) -> SummaryModel[N] | None:
-        """The given model, or else the agent's own."""
-        return None
+    def _read_messages(self, messages: Sequence[N]) -> tuple[Sequence[N], History]:
+        """After a resume this reads the whole history, which must not hold up an event loop."""
+        turn, cache = self.turn, self.cache
+        if not self.in_call:
+            messages = cache.witness.as_last_given(messages, turn.format)
+        is_as_stored = self.in_call and turn.stored is None
+        may_skip, cache.may_skip = is_as_stored and cache.may_skip, is_as_stored
+        history = cache.reader(turn.format, turn.model).history(messages, may_skip)
+        if self.in_call:
+            cache.witness.expect(turn.filters)
+            cache.witness.note_arrival(turn.stored, messages, history.entries, turn.format)
+        return messages, history
 
-    async def screen(self, messages: Sequence[N]) -> str | None:
-        """Asked before these messages are summarized or quoted in a digest. Why no summarizer may see them, if so."""
-        return None
+    def _sight_of(self, history: History, state: State) -> Sight[N] | None:
+        turn, witness = self.turn, self.cache.witness
+        # Only a call can count the filters, unless the framework's live agent is at hand, as it is with an archive.
+        knows_filters = self.in_call or turn.archive is not None
+        if not knows_filters or state.usage.seen.filters == turn.filters:
+            witness.load(state.usage.seen)
+        if knows_filters:
+            witness.expect(turn.filters)
+        sight = Sight(witness, turn.format, turn.filters, history, state, self.in_call, self._archived())
+        is_past_filters = turn.filters.before == 0 or (self.in_call and turn.archive is None)
+        return None if turn.watch_only_reason or (is_past_filters and not sight.is_filtered_after) else sight
 
-    def count_summary(self, model: Model, reply: Reply[N]) -> None:
-        """Add one call for a summary to the framework's own accounting. It may have been made in an earlier turn."""
+    def _archived(self) -> Callable[[N], N | None] | None:
+        turn, live = self.turn, set[str | None]()
+        if (archive := turn.archive) is None:
+            return None
 
-    def mute(self) -> None:
-        """In a summary's own copy of the context, unset whatever would carry its call into the agent's stream."""
+        def as_shown(native: N) -> N | None:
+            if not live:
+                live.update(map(turn.format.name, (*turn.messages, *(turn.stored or ()))))
+            return None if turn.format.name(native) in live else archive.as_shown(native)
 
-    def anthropic_request(self, request: Request[N]) -> Mapping[str, Any] | None:
-        """The keywords that Anthropic's SDK would get for this request."""
-        return None
+        return as_shown
 
-    def is_busy(self) -> bool:
-        """Whether a turn is under way. Asked only after `read`."""
-        return False
-
-    def stream(self, event: Event) -> None:
-        """Put an event on the agent's own stream, where there is one."""
+    def _with_evidence(self, state: State) -> State:
+        seen = self.cache.witness.seen
+        return state if seen == state.usage.seen else State(state.compaction, replace(state.usage, seen=seen))

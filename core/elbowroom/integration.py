@@ -1,23 +1,22 @@
 """The one way by which an integration reaches past the public names. It is internal, and may change in any release.
 
-Start at `Host`, which is all that the core asks of an integration, and `Call`, which is what an integration runs.
+Start at `Room`, which runs calls and gives handles, and `Turn`, which is how an integration describes a conversation.
 """
 
 from elbowroom import tools
 from elbowroom.call.engine import CompactionHook, Engine, Listener
 from elbowroom.call.model_call import Call
-from elbowroom.call.reconcile import is_aside
 from elbowroom.compaction.summary.prompts import SummaryFunction
 from elbowroom.conversation.commands import COMMANDS
-from elbowroom.conversation.own_tools import use_tool
 from elbowroom.errors import storage_error, watching_error
 from elbowroom.history import transcript
-from elbowroom.history.cache import ConversationCache
 from elbowroom.history.compaction_state import CompactionState, Digest, Record
-from elbowroom.history.entries import Entry, fingerprint, short_id
-from elbowroom.history.reader import MessageAdapter
-from elbowroom.history.state import State, decode
-from elbowroom.host import ConversationData, Host, Reply, Request, RetryPolicy, SummaryModel, split_transient
+from elbowroom.history.entries import Entry
+from elbowroom.history.reader import Format, History
+from elbowroom.history.state import GAUGE, MEMORY, State, StateCopy, changes, decode
+from elbowroom.history.usage_state import Filters
+from elbowroom.keeping.keys import Key
+from elbowroom.keeping.stores import ByteStore, StateStore
 from elbowroom.messages import cache_points, markup
 from elbowroom.messages.edits import SCREENSHOT_RESULT, Edit
 from elbowroom.messages.formats.access import fields, first, items, string
@@ -34,39 +33,48 @@ from elbowroom.providers.models import Model, reply_cap
 from elbowroom.providers.rules import holds_history
 from elbowroom.request.measurement import Measurement
 from elbowroom.request.view import DIGEST, REMINDER, digest_id
+from elbowroom.room import Room
 from elbowroom.settings import Overrides
 from elbowroom.signals.status_line import SEPARATOR
+from elbowroom.turn import Archive, Reply, Request, RetryPolicy, Summarizing, SummaryModel, Turn, split_transient
 from elbowroom.util import wording
 from elbowroom.util.files import as_text, read_file
 from elbowroom.util.lru import LruCache
 from elbowroom.util.run_mode import ASYNC, SYNC, CallerLoop, RunMode, detached, run
+from elbowroom.visibility.sight import WITHHELD
+from elbowroom.visibility.witness import seen_through
 
 __all__ = [
     "ASYNC",
     "BLANK_SCREEN_URL",
     "COMMANDS",
     "DIGEST",
+    "GAUGE",
     "INHERITED",
+    "MEMORY",
     "REMINDER",
     "SCREENSHOT_RESULT",
     "SEPARATOR",
     "SYNC",
+    "WITHHELD",
+    "Archive",
+    "ByteStore",
     "Call",
     "CallerLoop",
     "CompactionHook",
     "CompactionState",
-    "ConversationCache",
-    "ConversationData",
     "Digest",
     "Edit",
     "Engine",
     "Entry",
-    "Host",
+    "Filters",
+    "Format",
+    "History",
+    "Key",
     "Listener",
     "LruCache",
     "Measurement",
     "Message",
-    "MessageAdapter",
     "Model",
     "Other",
     "Overrides",
@@ -75,24 +83,28 @@ __all__ = [
     "Reply",
     "Request",
     "RetryPolicy",
+    "Room",
     "RunMode",
     "State",
+    "StateCopy",
+    "StateStore",
+    "Summarizing",
     "SummaryFunction",
     "SummaryModel",
     "Text",
     "Tool",
     "ToolResult",
+    "Turn",
     "as_text",
     "cache_points",
+    "changes",
     "decode",
     "detached",
     "digest_id",
     "fields",
-    "fingerprint",
     "first",
     "holds_history",
     "in_extra_fields",
-    "is_aside",
     "items",
     "limits_for",
     "markup",
@@ -104,7 +116,7 @@ __all__ = [
     "reply_cap",
     "rewrite",
     "run",
-    "short_id",
+    "seen_through",
     "signatures_in",
     "split_transient",
     "storage_error",
@@ -114,7 +126,6 @@ __all__ = [
     "tools",
     "transcript",
     "typed_text",
-    "use_tool",
     "walk",
     "watching_error",
     "wording",

@@ -3,11 +3,11 @@
 from elbowroom.call.reconcile import reconcile
 from elbowroom.history.reader import Reader
 from elbowroom.history.state import State
-from elbowroom.host import ConversationData
 from elbowroom.messages.parts import Message, Text, Thinking, ToolCall, ToolResult
 from elbowroom.providers.counting.counter import counter_for
 from elbowroom.providers.models import Model
 from elbowroom.settings import Settings
+from elbowroom.turn import ConversationData
 from tests.support.agents import prose
 
 MODEL = "claude-sonnet-4-5"
@@ -27,7 +27,9 @@ class PlainAdapter:
 
 
 def measure(messages, state=None, model=MODEL, **settings):
-    data = ConversationData(messages, state or State(), Model(model))
+    data = ConversationData(
+        format=PlainAdapter(), messages=messages, state=state or State(), model=Model(model), can_add_tools=True
+    )
     return reconcile(data, Settings(**settings), Reader(PlainAdapter(), counter_for(model)))
 
 

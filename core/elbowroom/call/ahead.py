@@ -134,11 +134,10 @@ class Ahead(Generic[N]):
         tasks = await host.mode.work(tasks_ahead, measurement, report, costs.goals(measurement), self.ready.summaries)
         if not tasks:
             return False
-        screened = await summarizing.screened(host, measurement)
         with pending.lock:
             if pending.job or pending.ready != self.ready:
                 return self.is_writing
-            job = _jobs.start_if_room(partial(summarizing.start, engine, host, screened, tasks))
+            job = _jobs.start_if_room(partial(summarizing.start, engine, host, measurement, tasks))
             if isinstance(job, Failure):
                 pending.misses += 1
             if not isinstance(job, Job):
@@ -159,7 +158,7 @@ class Ahead(Generic[N]):
         """Whether what is pending was written from this history."""
         pending = self._pending
         if (job := pending.job) and job.has_ended:
-            outcome = summarizing.collect(self._engine, self._host, measurement, job)
+            outcome = summarizing.collect(self._engine, measurement, job)
             pending.job, pending.ready = None, pending.ready.then(outcome)
         is_valid = pending.basis == _basis(measurement, pending.through)
         self.ready = pending.ready if is_valid else Outcome()

@@ -26,7 +26,10 @@ async def compact_if_due(
         if triggers.is_near(measurement) and not ahead.ready:
             await ahead.start(measurement)
         return measurement, False
-    if due.can_wait and ahead.is_writing:
+    # Messages that the model has yet to be seen to get would be withheld. This call will show them.
+    sight = measurement.data.sight
+    is_unseen = sight and not sight.witness.seen.is_bypassed and sight.has_unseen(measurement.kept)
+    if due.can_wait and (ahead.is_writing or is_unseen):
         return measurement, False
 
     written = Outcome() if due.focus else await ahead.finish(measurement)

@@ -35,7 +35,6 @@ class Compactor(Generic[N]):
         `waited` is the time already spent waiting for a summary that was begun ahead.
         """
         engine, host, before, report = self._engine, self._host, draft.before, draft.plan.record.report
-        screened = await summarizing.screened(host, before)
         answer = await self._hook_answer(draft)
         if answer is False and report.trigger != "overflow":
             return before, await self.skip(before, report, "put_off")
@@ -46,7 +45,7 @@ class Compactor(Generic[N]):
         with telemetry.compaction(before, report) as finish_span:
             await engine.emit(host, before, CompactionStarted, **started)
             began = time.monotonic()
-            outcome = await self._summarize(screened, draft, focus, waited)
+            outcome = await self._summarize(before, draft, focus, waited)
             waited += time.monotonic() - began if outcome.calls else 0
             if outcome.calls or draft.ahead:
                 telemetry.summary_wait(before, waited)
@@ -57,6 +56,8 @@ class Compactor(Generic[N]):
                 after, report = before, replace(await self.skip(before, report, "changed"), **outcome.reported())
             finish_span(report)
         if not report.skipped:
+            if warning := host.not_kept_warning:
+                engine.say_once(warning)
             await engine.emit(host, after, CompactionFinished, report=report)
         return after, report
 
@@ -89,7 +90,7 @@ class Compactor(Generic[N]):
             try:
                 await job.wait(host.mode, engine.settings.summary_timeout - waited)
             finally:
-                outcome = summarizing.collect(engine, host, measurement, job)
+                outcome = summarizing.collect(engine, measurement, job)
         # Whoever asked for a compaction has its report. A rest follows failures that were told of already.
         if (failure := outcome.failure) and not is_manual and failure.kind not in ("no_room", "resting"):
             advice = " Set the elbowroom logger to DEBUG to see the error, or pass another summarizer."
@@ -104,7 +105,7 @@ class Compactor(Generic[N]):
         now = await self._engine.measure(host)
         if is_manual := draft.plan.record.report.trigger == "manual":
             is_same = _history(now) == _history(before) and now.data.state == before.data.state
-            if host.is_busy() or not is_same:
+            if host.is_busy or not is_same:
                 return None
         elif (now.compaction.pins, now.compaction.epoch) != (before.compaction.pins, before.compaction.epoch):
             return None

@@ -7,9 +7,9 @@ from typing import Any
 from elbowroom.compaction.goals import Goals
 from elbowroom.history.entries import N
 from elbowroom.history.spending import Spending
-from elbowroom.host import Reply
 from elbowroom.providers.prices import Prices, prices_for
 from elbowroom.request.measurement import Measurement
+from elbowroom.turn import Reply
 
 FLOOR = 40_000
 """No shorter request is compacted for its cost. There is little to save, and the agent needs something to work from."""

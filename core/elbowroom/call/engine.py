@@ -6,18 +6,20 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from elbowroom.call.last_model import with_last_head, with_last_model
 from elbowroom.call.reconcile import reconcile
 from elbowroom.compaction.summary.prompts import SummaryFunction
 from elbowroom.errors import ElbowroomError, SettingsError
 from elbowroom.events import Event, ThresholdCrossed, UsageUpdated
 from elbowroom.history.entries import N
-from elbowroom.host import ConversationData, Host
+from elbowroom.host import Host
 from elbowroom.providers import anthropic_api
 from elbowroom.providers.models import Model
 from elbowroom.reports import CompactionReport
 from elbowroom.request.measurement import Measurement
 from elbowroom.settings import Settings, resolve
 from elbowroom.signals import desktop, telemetry, thresholds
+from elbowroom.turn import ConversationData
 from elbowroom.util import wording
 from elbowroom.util.lru import LruCache
 
@@ -59,16 +61,19 @@ class Engine:
         self._clients: LruCache[tuple[object, Any]] = LruCache(16)
 
     async def measure(self, host: Host[N]) -> Measurement[N]:
-        data = await host.read()
-        return await host.mode.work(self._measured, host, data)
+        return await self.measure_data(host, await host.read())
 
-    def _measured(self, host: Host[N], data: ConversationData[N]) -> Measurement[N]:
-        """After a resume this reads the whole history, which must not hold up an event loop."""
+    async def measure_data(self, host: Host[N], data: ConversationData[N]) -> Measurement[N]:
+        return await host.mode.work(self._measure, host, data)
+
+    def _measure(self, host: Host[N], data: ConversationData[N]) -> Measurement[N]:
+        data = with_last_model(data)
         client = self.anthropic(data.model)
         limits = anthropic_api.exact_limits(client, data.model.id) if client and data.model.id else None
-        reader = host.cache.reader(host.adapter, data.model)
+        reader = host.cache.reader(data.format, data.model)
+        data = with_last_head(data, self.settings, reader)
         measurement = reconcile(data, self.settings, reader, limits.window if limits else None)
-        _ = measurement.used
+        _ = measurement.used  # Worked out here, which is off an async caller's event loop.
         return measurement
 
     def anthropic(self, model: Model) -> Any:
@@ -127,14 +132,17 @@ class Engine:
         self.say_once("Elbowroom could not use its storage, and goes on with what this process holds.", with_error=True)
 
     def _announce(self, host: Host[N], event: Event) -> None:
-        if not isinstance(event, ThresholdCrossed):
-            if not isinstance(event, UsageUpdated):
-                host.stream(event)
-            return
+        is_streamed = self.settings.stream_usage or not isinstance(event, UsageUpdated)
+        if isinstance(event, ThresholdCrossed):
+            self._warn(event)
+            is_streamed = self.settings.notify in ("event", "both")
+        if is_streamed and host.turn.stream:
+            host.turn.stream({"elbowroom": event.to_dict()})
+
+    def _warn(self, event: ThresholdCrossed) -> None:
         if self.settings.notify in ("os", "both"):
             about = " · ".join(filter(None, (event.agent_name, event.conversation_id, event.model)))
             usage = f"Context usage: {wording.usage(event.used, event.window)}"
             desktop.notify(f"Elbowroom: {event.severity}", f"{usage}\n{about}".strip(), event.severity)
         if self.settings.notify in ("event", "both"):
             logger.warning(event.message)
-            host.stream(event)

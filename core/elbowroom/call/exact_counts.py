@@ -7,14 +7,18 @@ from elbowroom.providers import anthropic_api
 from elbowroom.request.measurement import Measurement
 
 
-async def sharpened(engine: Engine, host: Host[N], measurement: Measurement[N]) -> Measurement[N]:
+async def refine_with_exact_count(engine: Engine, host: Host[N], measurement: Measurement[N]) -> Measurement[N]:
     """Ask for an exact count where the estimate is too close to a line to say which side of it the request is."""
     client, window = engine.anthropic(measurement.data.model), measurement.window
-    if client is None or measurement.margin < 0.005 * window.size:
+    # The request is sent to be counted, so it has to be the final one.
+    sight, to_keywords = measurement.data.sight, measurement.data.anthropic_request
+    if client is None or to_keywords is None or (sight and sight.is_filtered_after):
+        return measurement
+    if measurement.margin < 0.005 * window.size:
         return measurement
     threshold = engine.settings.auto_compact_threshold * window.size if engine.settings.auto_compact else window.room
     if min(abs(measurement.used - threshold), abs(measurement.used - window.room)) > measurement.margin:
         return measurement
-    keywords = host.anthropic_request(measurement.request())
+    keywords = to_keywords(measurement.request())
     count = await host.mode.work(anthropic_api.exact_count, client, keywords) if keywords else None
     return measurement.with_report(count) if count else measurement

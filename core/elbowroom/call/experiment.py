@@ -140,7 +140,9 @@ class Experiment(Generic[N]):
         try:
             now = await self._engine.measure(host)
             if now.compaction.epoch != earlier.compaction.epoch:
-                stored = replace(now.data.state, compaction=await host.with_all_records(now.compaction, True))
+                stored = replace(
+                    now.data.state, compaction=await host.with_all_records(now.compaction, must_be_whole=True)
+                )
                 # A note that was made meanwhile is kept.
                 compaction = replace(earlier.compaction, notes=now.compaction.notes, noted=now.compaction.noted)
                 earlier = earlier.with_compaction(compaction)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic
 
 from elbowroom.history.entries import N
-from elbowroom.history.reader import MessageAdapter
-from elbowroom.host import Request
+from elbowroom.history.reader import Format
 from elbowroom.request.measurement import Measurement
+from elbowroom.turn import Request
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +30,12 @@ class LastRequest(Generic[N]):
         own = request.messages[: len(request.messages) - len(data.transient)]
         return cls(replace(request, messages=own), data.messages[-1], len(data.messages)) if data.messages else None
 
-    def continued(self, messages: Sequence[N], adapter: MessageAdapter[Any]) -> Request[N] | None:
+    def continued(self, messages: Sequence[N], format: Format[Any]) -> Request[N] | None:
         """With the messages that have come since. None if these do not go on from it."""
-        if name := adapter.keeps_names and adapter.name(self.newest):
-            places = (place for place in reversed(range(len(messages))) if adapter.name(messages[place]) == name)
+        if name := format.keeps_names and format.name(self.newest):
+            places = (place for place in reversed(range(len(messages))) if format.name(messages[place]) == name)
             start = next(places, -1) + 1
         else:
-            is_same = adapter.shapes(messages[self.length - 1 : self.length]) == adapter.shapes([self.newest])
+            is_same = format.shapes(messages[self.length - 1 : self.length]) == format.shapes([self.newest])
             start = self.length * is_same
         return replace(self.request, messages=[*self.request.messages, *messages[start:]]) if start else None

@@ -2,27 +2,29 @@
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Generic, NoReturn, TypeVar
 
 from elbowroom import tools
-from elbowroom.call import believing, costs, lessons, remedies, reported_usage, status
+from elbowroom.call import believing, costs, lessons, remedies, reported_usage, showing, status
 from elbowroom.call.auto_compaction import compact_if_due, planned_for
 from elbowroom.call.engine import Engine
-from elbowroom.call.exact_counts import sharpened
+from elbowroom.call.exact_counts import refine_with_exact_count
 from elbowroom.call.experiment import Experiment
 from elbowroom.call.last_request import LastRequest
-from elbowroom.call.warning import announced
+from elbowroom.call.warning import emit_usage_and_warn
 from elbowroom.compaction import attachments
 from elbowroom.errors import ContextTooLargeError
 from elbowroom.history import timestamps
 from elbowroom.history.entries import Entry, N
 from elbowroom.history.state import State
-from elbowroom.history.usage_state import Sent
-from elbowroom.host import Host, Reply, Request
+from elbowroom.history.usage_state import Sent, UsedModel
+from elbowroom.host import Host
 from elbowroom.request.measurement import Measurement
 from elbowroom.request.window import A_GUESS
 from elbowroom.signals import reminders, telemetry
+from elbowroom.turn import Reply, Request
 
 R = TypeVar("R")
 
@@ -44,9 +46,9 @@ _NO_ROOM = (
 class Call(Generic[N]):
     """Use `run`, or take its steps by hand: `prepare`, then `recover` on an error or `finish` on a reply."""
 
-    def __init__(self, engine: Engine, host: Host[N], messages: Sequence[N]) -> None:
-        """`messages` are what would be sent without Elbowroom."""
-        self._engine, self._host, self._settings, self._messages = engine, host, engine.settings, messages
+    def __init__(self, engine: Engine, host: Host[N]) -> None:
+        self._engine, self._host, self._settings = engine, host, engine.settings
+        self._request: Request[N] | None = None
         self._measurement: Measurement[N] | None = None
         """That of the request which is out."""
         self._latest: Measurement[N] | None = None
@@ -81,16 +83,18 @@ class Call(Generic[N]):
         with self._engine.harmless():
             measurement = await self._prepare()
             request = measurement.request()
-            self._measurement, cache.last_request = measurement, LastRequest.of(measurement, request)
+            self._measurement, self._request = measurement, request
+            cache.last_request = LastRequest.of(measurement, request)
             return request
+        messages = [*self._host.turn.messages, *self._host.turn.transient]
         # The history may be many windows long, so it is the last resort.
         with self._engine.harmless():
             if self._latest:
                 return self._latest.request()
         with self._engine.harmless():
-            if cache.last_request and (request := cache.last_request.continued(self._messages, self._host.adapter)):
+            if cache.last_request and (request := cache.last_request.continued(messages, self._host.format)):
                 return request
-        return Request(list(self._messages))
+        return Request(messages, is_unmanaged=True)
 
     async def recover(self, error: BaseException) -> bool:
         """Take in an error. True if the call should be prepared and sent again.
@@ -110,6 +114,30 @@ class Call(Generic[N]):
             return self._measurement is None or await self._finish(self._measurement, reply, may_retry)
         return True
 
+    async def shown(self, messages: Sequence[N], system: str) -> None:
+        """Report the request as it reaches the model. Where a filter comes after Elbowroom, nothing else is seen."""
+        measurement, request, host = self._measurement, self._request, self._host
+        with self._engine.harmless():
+            if measurement and request and showing.needs_checking(measurement, request, messages, system):
+                await host.mode.work(showing.note_final, host.cache.witness, measurement, messages, system)
+
+    async def preview(self) -> Request[N]:
+        """The request before this call compacts or reminds, for code that has yet to filter it. Nothing is stored.
+
+        It is the whole history, unless every message that it leaves out or shortens has been through that code whole.
+        """
+        data = await self._host.read()
+        if showing.was_window_screened(data):
+            measurement = await self._engine.measure_data(self._host, data)
+            if showing.are_new_messages_whole(measurement):
+                return await self._host.mode.work(measurement.request)
+        own = tools.offered(self._settings, bool(data.state.compaction.records)) if data.can_add_tools else ()
+        return Request([*data.messages, *data.transient], own)
+
+    def in_progress(self) -> AbstractContextManager[None]:
+        """Marks the conversation as busy, for frameworks that cannot say so themselves."""
+        return self._host.cache.turn()
+
     def mark_span(self) -> None:
         """For an integration to call while the span of the model call is the current one."""
         if self._measurement is not None:
@@ -125,7 +153,7 @@ class Call(Generic[N]):
         return True
 
     async def _finish(self, measurement: Measurement[N], reply: Reply[N], may_retry: bool) -> bool:
-        read = self._host.adapter.read
+        read = self._host.format.read
         entry = None if reply.message is None else Entry.of("", read(reply.message), measurement.reader.counter)
         measurement, was_truncated = reported_usage.take_in(measurement, reply, entry)
         if was_truncated:
@@ -148,8 +176,10 @@ class Call(Generic[N]):
             messages, measurement.mark(messages), measurement.used, cached, reported_usage.unseen_in(reply, entry)
         )
         window = None if measurement.window.source == A_GUESS else measurement.window.size
-        usage = replace(measurement.usage, sent=sent, last_window=window)
-        await self._save(await announced(self._engine, self._host, measurement.with_usage(usage)))
+        usage = replace(
+            measurement.usage, sent=sent, last_window=window, last_model=UsedModel.of(measurement.data.model)
+        )
+        await self._save(await emit_usage_and_warn(self._engine, self._host, measurement.with_usage(usage)))
         return True
 
     async def _prepare(self) -> Measurement[N]:
@@ -161,13 +191,14 @@ class Call(Generic[N]):
             return measurement
         self._introduce(measurement)
         had_notice = reminders.last_call_was_critical(measurement)
-        measurement = await sharpened(self._engine, self._host, _seen(measurement))
-        measurement = await announced(self._engine, self._host, measurement)
+        measurement = await refine_with_exact_count(self._engine, self._host, _note_newest(measurement))
+        measurement = await emit_usage_and_warn(self._engine, self._host, measurement)
         # Before anything can fail, so that no warning is given twice.
         await self._save_news(measurement)
         if not measurement.data.watch_only_reason:
-            self._latest = await self._compacted(measurement, had_notice)
+            self._latest = await self._compact_if_due(measurement, had_notice)
             measurement = reminders.reminded(self._latest)
+            showing.note_prepared(measurement)
             await self._save_news(measurement)
         return measurement
 
@@ -180,7 +211,7 @@ class Call(Generic[N]):
                 f"assumes {window.size:,} tokens until the provider says otherwise. Set context_window to its size."
             )
 
-    async def _compacted(self, before: Measurement[N], had_notice: bool) -> Measurement[N]:
+    async def _compact_if_due(self, before: Measurement[N], had_notice: bool) -> Measurement[N]:
         try:
             after, has_compacted = await compact_if_due(self._engine, self._host, before, had_notice)
         except ContextTooLargeError as error:
@@ -189,12 +220,12 @@ class Call(Generic[N]):
                 await self._give_up(before, error)
             # A belief that leaves no room would end the conversation if it were wrong, so the provider decides.
             self._has_doubted_refusal |= before.was_refused
-            return await self._compacted(believing.on_trial(before), had_notice)
+            return await self._compact_if_due(believing.on_trial(before), had_notice)
         if has_compacted:
             self._stored = after.state
             if attachments.count_new(after) < attachments.count_new(before):
                 self._engine.say_once(_OVER_A_CAP if before.is_too_heavy else _NO_ROOM)
-            return await announced(self._engine, self._host, after)
+            return await emit_usage_and_warn(self._engine, self._host, after)
         if after.data is not before.data:  # It was read again.
             self._stored = after.data.state
         return after
@@ -222,7 +253,8 @@ class Call(Generic[N]):
         self._stored = measurement.state
 
 
-def _seen(measurement: Measurement[N]) -> Measurement[N]:
+def _note_newest(measurement: Measurement[N]) -> Measurement[N]:
+    """Record which history this call has, and when its newest message was first seen."""
     usage, newest = measurement.usage, measurement.entries[-1].id
     times = timestamps.stamp(usage.times, newest, time.time())
     origin = usage.origin

@@ -1,22 +1,21 @@
 """Brings stored state into line with the history as it is now, whatever other code has done to either."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 
 from elbowroom.call import lessons
 from elbowroom.compaction.digest.builder import replay
 from elbowroom.history import notes
 from elbowroom.history.answers import place_of_call
-from elbowroom.history.compaction_state import CompactionState, Digest
+from elbowroom.history.compaction_state import CompactionState, Digest, boundary
 from elbowroom.history.entries import N
 from elbowroom.history.reader import History, Reader, Unsent
 from elbowroom.history.state import State
 from elbowroom.history.usage_state import UsageState
-from elbowroom.host import ConversationData
-from elbowroom.request import view
+from elbowroom.keeping.side_calls import belongs
 from elbowroom.request.measurement import Measurement
 from elbowroom.settings import Settings
+from elbowroom.turn import ConversationData
 
 _ID = re.compile(r"\b[0-9a-f]{10}\b")
 
@@ -32,8 +31,9 @@ def reconcile(
     if data.watch_only_reason:
         return _continued(measurement) if data.is_remote else measurement
     if data.is_whole and state.compaction.records:
-        measurement = measurement.with_compaction(_following_history(measurement))
-    elif not data.has_digest and state.usage.last not in places and view.boundary(state.compaction.cut, places) is None:
+        if not (data.sight and data.sight.is_blind):  # Or these may not be the messages that the digest was built from.
+            measurement = measurement.with_compaction(_following_history(measurement))
+    elif not data.has_digest and state.usage.last not in places and boundary(state.compaction.cut, places) is None:
         # The window was put back to an earlier copy, and the digest tells of turns that were abandoned.
         measurement = measurement.with_compaction(replace(state.compaction, records=(), filed=0, digest=Digest()))
     if data.is_whole and reader.unsent.key is not measurement.compaction:
@@ -42,23 +42,6 @@ def reconcile(
     if (noted := notes.absorb(measurement.compaction, entries, unread)) is not measurement.compaction:
         measurement = measurement.with_compaction(noted)
     return after_prefix_change(measurement)
-
-
-def belongs(state: State, places: Mapping[str, int], is_whole: bool = True) -> bool:
-    """False once the history has been cleared or replaced, as a reused agent's is."""
-    cut, usage = state.compaction.cut, state.usage
-    known = [id for id in (usage.origin, usage.last, *((*cut.tail, cut.last) if cut else ())) if id]
-    # A prompt template may wrap the newest message, which is never seen again. At the first call it is the only one.
-    may_be_wrapped = is_whole and usage.origin == usage.last and len(places) in (2, 3)
-    return not known or may_be_wrapped or any(id in places for id in known)
-
-
-def is_aside(state: State, history: History) -> bool:
-    """Whether a call under the conversation's id has other messages, or only the opening ones and a new question."""
-    if not belongs(state, history.places):
-        return True
-    is_lost = view.boundary(state.compaction.cut, history.places) is None and state.usage.last not in history.places
-    return is_lost and not any(entry.message.role == "assistant" for entry in history.entries)
 
 
 def after_prefix_change(measurement: Measurement[N]) -> Measurement[N]:
@@ -99,7 +82,7 @@ def _carried(usage: UsageState) -> UsageState:
 
 def _unsent(compaction: CompactionState, history: History) -> Unsent:
     """A digest keeps the id of each message that it draws on, in one field or another."""
-    cut, length = compaction.cut, view.boundary(compaction.cut, history.places) or 0
+    cut, length = compaction.cut, boundary(compaction.cut, history.places) or 0
     ids = {*compaction.pins, *(cut.held if cut else ()), *_ID.findall(repr(compaction.digest))} if length else set()
     places = {place for id in ids if (place := history.places.get(id, length)) < length}
     calls = {place_of_call(history.entries, place) for place in places}
@@ -110,15 +93,14 @@ def _following_history(measurement: Measurement[N]) -> CompactionState:
     """Drop compactions that the history was rewound past, and requote what was edited or removed before the cut."""
     compaction, places = measurement.compaction, measurement.places
     records = list(compaction.records)
-    if view.boundary(compaction.cut, places) is None:
+    if boundary(compaction.cut, places) is None:
         if measurement.usage.last in places and measurement.usage.origin not in places:
             return compaction  # Other code has removed the older messages, so the digest is all that is left of them.
-        while records and view.boundary(records[-1].cut, places) is None:
+        while records and boundary(records[-1].cut, places) is None:
             records.pop()
     else:
-        start = view.boundary(compaction.cut, places)
+        start = boundary(compaction.cut, places)
         if not start or measurement.entries[start - 1].chain == compaction.digest.seal:
             return compaction
-    return replace(
-        compaction, records=tuple(records), digest=replay(records, measurement.entries, places, measurement.reader)
-    )
+    quotable = measurement.data.quotable(measurement.data.messages, measurement.entries)
+    return replace(compaction, records=tuple(records), digest=replay(records, quotable, places, measurement.reader))

@@ -7,7 +7,6 @@ from elbowroom.call.believing import believe, without
 from elbowroom.history.calibration import FAR, FARTHEST
 from elbowroom.history.entries import N
 from elbowroom.history.usage_state import STALE_THINKING, UNDERCOUNTS
-from elbowroom.host import Reply
 from elbowroom.messages.parts import Media, walk
 from elbowroom.providers.counting.media import pixels
 from elbowroom.providers.quoted_sizes import overflow_by_numbers
@@ -16,6 +15,7 @@ from elbowroom.providers.rules import broken_rule
 from elbowroom.request.caps import CAPS
 from elbowroom.request.measurement import Measurement
 from elbowroom.signals.metrics import RefusalReason
+from elbowroom.turn import Reply
 
 _REASONS: dict[str, RefusalReason] = {"images": "images", "bytes": "bytes"}
 """For caps. The others are all on attachments."""

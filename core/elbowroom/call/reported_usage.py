@@ -14,10 +14,10 @@ from elbowroom.call import believing, lessons
 from elbowroom.history.calibration import FAR, FARTHEST, PREAMBLE, Outlier
 from elbowroom.history.entries import Entry, N
 from elbowroom.history.usage_state import UNDERCOUNTS
-from elbowroom.host import Reply
 from elbowroom.providers import rules
 from elbowroom.request.measurement import Measurement
 from elbowroom.request.tails import rough_tokens
+from elbowroom.turn import Reply
 
 _LOW = 0.7
 _SLOWEST_STEP = 0.45

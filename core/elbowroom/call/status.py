@@ -6,6 +6,7 @@ from typing import Any
 
 from elbowroom.errors import ContextTooLargeError
 from elbowroom.history import timestamps
+from elbowroom.history.compaction_state import boundary
 from elbowroom.history.entries import Entry, turn_start
 from elbowroom.history.exchanges import with_pairs
 from elbowroom.messages.parts import Media, Thinking, ToolCall, walk
@@ -35,9 +36,7 @@ def status(measurement: Measurement[Any]) -> Status:
     data, compaction, levels = measurement.data, measurement.compaction, measurement.settings.warning_thresholds
     stubs = compaction.cut.stubs if compaction.cut else {}
     stubbed = sum(entry.id in stubs and entry.id not in compaction.pins for entry in measurement.kept)
-    archived = (
-        0 if data.is_whole else compaction.digest.passed - (view.boundary(compaction.cut, measurement.places) or 0)
-    )
+    archived = 0 if data.is_whole else compaction.digest.passed - (boundary(compaction.cut, measurement.places) or 0)
     oldest = (
         timestamps.time_of(measurement.kept[0].index or 0, measurement.usage.times, measurement.places)
         if measurement.kept

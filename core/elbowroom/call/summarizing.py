@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from contextvars import copy_context
-from dataclasses import replace
 
 from elbowroom.call import costs
 from elbowroom.call.engine import Engine
@@ -14,7 +13,6 @@ from elbowroom.compaction.summary_tasks import SummaryTask
 from elbowroom.history.compaction_state import Record
 from elbowroom.history.entries import N
 from elbowroom.host import Host
-from elbowroom.request import view
 from elbowroom.request.measurement import Measurement
 from elbowroom.signals import telemetry
 from elbowroom.util.background import CannotStartError
@@ -23,17 +21,6 @@ from elbowroom.util.run_mode import SYNC, CallerLoop
 _LEAST_TOKENS = 20
 _FAILURES_BEFORE_REST = 3
 _REST_SECONDS = 300
-
-
-async def screened(host: Host[N], measurement: Measurement[N]) -> Measurement[N]:
-    """With the host's reason, if it has one, why no summarizer may be shown the window. This comes before `start`."""
-    data = measurement.data
-    reason = data.no_summary_reason or await host.screen(view.originals(measurement.kept, data.messages))
-    return (
-        measurement
-        if reason == data.no_summary_reason
-        else replace(measurement, data=replace(data, no_summary_reason=reason))
-    )
 
 
 def start(
@@ -45,28 +32,29 @@ def start(
     is_manual: bool = False,
 ) -> Job[N] | Failure:
     """The running job, or why no summarizer is asked."""
-    if reason := measurement.data.no_summary_reason:
+    data = measurement.data
+    if reason := data.no_summary_reason or (data.sight and data.sight.no_summary_reason(measurement.kept)):
         return Failure("withheld", reason.rstrip("."))
-    if (summarizer := engine.summary_function or host.summary_model(engine.summary_model)) is None:
+    if (summarizer := engine.summary_function or data.summarizing.model(engine.summary_model)) is None:
         return Failure("no_model", "there is no model to write one")
     if tasks[0].tokens < _LEAST_TOKENS:
         return Failure("no_room", "there is no room for one")
     if not is_manual and _is_resting(measurement.compaction.records):
         return Failure("resting", "the summarizer keeps failing, and is left alone for a few minutes")
-    source = Source(measurement, summarizer, CallerLoop(SYNC if host.has_brief_loop else host.mode))
+    source = Source(measurement, summarizer, CallerLoop(SYNC if data.summarizing.has_brief_loop else host.mode))
     is_cold = costs.is_cold(measurement)
     summarizers = [
         Summarizer(measurement, task, source, focus, is_cold) for task in tasks if task.tokens >= _LEAST_TOKENS
     ]
     context = copy_context()
-    context.run(host.mute)
+    context.run(data.summarizing.mute)
     try:
         return context.run(Job, source, summarizers, engine.settings.summary_timeout)
     except CannotStartError:
         return Failure("error", "the process has no thread or file descriptor to spare for one")
 
 
-def collect(engine: Engine, host: Host[N], measurement: Measurement[N], job: Job[N]) -> Outcome:
+def collect(engine: Engine, measurement: Measurement[N], job: Job[N]) -> Outcome:
     """Stop the job, and put its calls on the framework's bill. This is done once for each job."""
     outcome = job.outcome()
     job.cancel()
@@ -74,7 +62,7 @@ def collect(engine: Engine, host: Host[N], measurement: Measurement[N], job: Job
         telemetry.summary_failure(measurement, outcome.failure.kind)
     try:
         for reply in outcome.replies:
-            host.count_summary(outcome.model or measurement.data.model, reply)
+            measurement.data.summarizing.bill(reply)
     except Exception:
         engine.say_once("A summary's tokens could not be added to the agent's usage.", with_error=True)
     return outcome

@@ -10,7 +10,7 @@ from elbowroom.request.measurement import Measurement
 from elbowroom.signals import thresholds
 
 
-async def announced(engine: Engine, host: Host[N], measurement: Measurement[N]) -> Measurement[N]:
+async def emit_usage_and_warn(engine: Engine, host: Host[N], measurement: Measurement[N]) -> Measurement[N]:
     await engine.emit_usage(host, measurement)
     levels, warned = engine.settings.warning_thresholds, measurement.usage.warned
     crossed = [level for level in thresholds.passed(levels, measurement.utilization) if level not in warned]

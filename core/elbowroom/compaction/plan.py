@@ -26,7 +26,7 @@ from elbowroom.compaction.goals import Goals
 from elbowroom.compaction.stubs import Piece, Stubs
 from elbowroom.compaction.summary_tasks import Coverage, SummaryTask, due
 from elbowroom.history import timestamps
-from elbowroom.history.compaction_state import UNSENT, CompactionState, Cut, Record, Summary
+from elbowroom.history.compaction_state import UNSENT, CompactionState, Cut, Record, Summary, boundary
 from elbowroom.history.entries import Entry
 from elbowroom.history.exchanges import (
     exchanges,
@@ -126,7 +126,7 @@ class _Planner:
         self.written, self.hook_text = written, hook_text
         self.entries = entries = measurement.kept
         self.units = exchanges(entries)
-        quotable = measurement.data.quotable(measurement.data.messages, measurement.entries, measurement.reader.adapter)
+        quotable = measurement.data.quotable(measurement.data.messages, measurement.entries)
         self.builder = DigestBuilder(quotable, measurement.places, measurement.reader)
         self.coverage = Coverage(measurement, written, report.method, self.builder.summary_cost)
         self.remarks: list[str] = []
@@ -212,7 +212,7 @@ class _Planner:
 
     def _earliest(self) -> int:
         """Held messages are not next to the recent ones. And a provider reads nothing ahead of its own summary."""
-        entries, start = self.entries, view.boundary(self.measurement.compaction.cut, self.measurement.places) or 0
+        entries, start = self.entries, boundary(self.measurement.compaction.cut, self.measurement.places) or 0
         barriers = [self.summarized.start]
         for unit in self.units[:-1]:
             is_too_large = not self.summarized and newest_summary(entries[unit.start : unit.stop]) is not None
@@ -432,6 +432,9 @@ class _Planner:
 
     def tasks(self, stop: int, record: Record) -> tuple[SummaryTask, ...]:
         """For the messages ahead of `stop` that no summarizer has read."""
+        sight, read = self.measurement.data.sight, self.stubs.for_summary
+        if sight and sight.is_filtered_after:  # A summary call goes around the filter, so it gets only what has passed.
+            stop, read = min(stop, self.units[-1].start), self.stubs_before.shown
         places, before = range(self.coverage.stop, stop), self.measurement.compaction
         if self.report.method == "rolling" or not places:
             return ()
@@ -439,7 +442,7 @@ class _Planner:
         # Summaries last, so they are sized for the usual digest, and not for one that a large result has squeezed.
         usual = min(self.wanted, int((1 - _RECENT_SHARE) * (self.goals.target - self.stubs.tokens(self.fixed))))
         room = self.builder.summary_room(before.digest, before.cut, replace(record, budget=max(record.budget, usual)))
-        return self.coverage.tasks([self.stubs.for_summary(place) for place in places], is_in_view, room)
+        return self.coverage.tasks(list(map(read, places)), is_in_view, room)
 
     def _digest_size(self, draft: Plan) -> int:
         size = self.measurement.reader.spoken("", "user", draft.compaction_state().digest.text).tokens

@@ -37,7 +37,7 @@ class Actions(Generic[N]):
         if preview:
             planned = await host.mode.work(draft, measurement, report, keep) if measurement.kept else None
             return planned.preview() if planned and planned.helps else replace(report, preview=True, skipped="no_gain")
-        if host.is_busy() or not host.cache.compacting.acquire(blocking=False):
+        if host.is_busy or not host.cache.compacting.acquire(blocking=False):
             return await compactor.skip(measurement, report, "busy")
         try:
             planned = await host.mode.work(draft, measurement, report, keep) if measurement.kept else None

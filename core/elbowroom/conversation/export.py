@@ -7,10 +7,9 @@ from dataclasses import asdict
 
 from elbowroom.call import status
 from elbowroom.history import transcript
-from elbowroom.history.compaction_state import Record
+from elbowroom.history.compaction_state import Record, boundary
 from elbowroom.history.entries import Entry, N, places_of
 from elbowroom.messages.parts import Message, Text
-from elbowroom.request import view
 from elbowroom.request.measurement import Measurement
 from elbowroom.util import wording
 from elbowroom.util.strings import encodable
@@ -34,7 +33,7 @@ def as_json(measurement: Measurement[N], natives: Sequence[N], entries: Sequence
                 "text": transcript.spell(entry.message),
                 "in_window": entry.id in in_window,
                 "pinned": entry.id in pins,
-                "original": measurement.reader.adapter.dump(native),
+                "original": measurement.reader.format.dump(native),
             }
             for native, entry in zip(natives, entries, strict=True)
         ],
@@ -53,7 +52,7 @@ def as_markdown(measurement: Measurement[N], entries: Sequence[Entry]) -> str:
     places = places_of(entries)
     cuts: dict[int, list[Record]] = {}
     for record in measurement.compaction.records:
-        cuts.setdefault(view.boundary(record.cut, places) or 0, []).append(record)
+        cuts.setdefault(boundary(record.cut, places) or 0, []).append(record)
 
     blocks = [f"# Conversation {measurement.data.conversation_id or ''}".rstrip()]
     blocks += ["## System prompt", measurement.data.system] if measurement.data.system else []

@@ -30,15 +30,12 @@ class ToolAnswer:
 async def use_tool(
     engine: Engine, host: Host[N], name: str, arguments: Mapping[str, Any], is_recorded: bool = True
 ) -> ToolAnswer:
-    """It never raises. If the call `is_recorded` in the history, what it asks for is read from there later.
-
-    For a tool that is not Elbowroom's, an error is the answer to give instead of running it. Any other means: run it.
-    """
-    if name not in tools.NAMES:
-        return await _objection(engine, host, tools.cuts_in(name, arguments))
+    """It never raises. If the call `is_recorded` in the history, what it asks for is read from there later."""
     try:
         measurement = await engine.measure(host)
         if name == tools.RECALL.name:
+            if measurement.data.sight and measurement.data.sight.is_blind:
+                raise ElbowroomError("The stored messages are not those that the model was shown, and may hold more.")
             recall = Recall(host, measurement, for_model=True)
             return ToolAnswer(await recall.answer(*map(arguments.get, ("query", "id", "page"))))
         if name == tools.COMPACT.name:
@@ -51,8 +48,11 @@ async def use_tool(
         return ToolAnswer(f"This tool cannot be used just now ({cause}). Go on without it.", is_error=True)
 
 
-async def _objection(engine: Engine, host: Host[N], cuts: list[str]) -> ToolAnswer:
-    """Only a mark that names a message of this conversation is ours. Any other is text like the rest."""
+async def objection(engine: Engine, host: Host[N], cuts: list[str]) -> str | None:
+    """Why a call whose arguments hold cut marks with these ids must not run.
+
+    Only a mark that names a message of this conversation is ours. Any other is text like the rest.
+    """
     try:
         measurement = await engine.measure(host)
         ours = [id for id in cuts if id in measurement.places]
@@ -61,15 +61,14 @@ async def _objection(engine: Engine, host: Host[N], cuts: list[str]) -> ToolAnsw
             ours = [id for id in cuts if id in known]
     except Exception:
         engine.say_once("A tool call could not be checked for shortened text, and was run.", with_error=True)
-        return ToolAnswer("")
+        return None
     if not ours or measurement.data.watch_only_reason:
-        return ToolAnswer("")
+        return None
     recall = f"Read the original with {tools.RECALL.name} (id {', '.join(ours)}), or get it from its source again."
     where = recall if measurement.offers(tools.RECALL) else "Get the original from its source again, in smaller parts."
-    return ToolAnswer(
+    return (
         "This call was not run. Its arguments hold an elbowroom-cut mark, which stands for text that was left out of "
-        f"what you were shown. {where} Then make the call with the real text.",
-        is_error=True,
+        f"what you were shown. {where} Then make the call with the real text."
     )
 
 

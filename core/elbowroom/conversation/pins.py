@@ -52,9 +52,9 @@ def _find(
     host: Host[N], measurement: Measurement[N], target: Any, natives: Sequence[N], entries: Sequence[Entry]
 ) -> Entry | None:
     if isinstance(target, str):
-        return originals.find(natives, entries, target, host.adapter)
+        return originals.find(natives, entries, target, host.format)
     try:
-        twin = Reader(host.adapter, measurement.reader.counter).read([host.message(target)])[0]
+        twin = Reader(host.format, measurement.reader.counter).read([host.format.message(target)])[0]
     except (AttributeError, KeyError, TypeError, ValueError, NotImplementedError):
         raise ElbowroomError(f"Give a message or its id, not a {type(target).__name__}.") from None
     same = [entry for native, entry in zip(natives, entries, strict=True) if native is target]

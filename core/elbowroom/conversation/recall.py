@@ -10,9 +10,9 @@ from elbowroom.conversation import originals
 from elbowroom.errors import ElbowroomError, StorageError
 from elbowroom.history import transcript
 from elbowroom.history.answers import answers
-from elbowroom.history.cache import Catalogue, Item
 from elbowroom.history.compaction_state import Record
 from elbowroom.history.entries import Entry, N, fingerprint
+from elbowroom.history.search_cache import Catalogue, Item
 from elbowroom.host import Host
 from elbowroom.messages import markup
 from elbowroom.reports import Hit
@@ -33,7 +33,7 @@ class Recall(Generic[N]):
     def __init__(self, host: Host[N], measurement: Measurement[N], for_model: bool = False) -> None:
         """What is searched and read `for_model` lacks whatever the user's middleware keeps from it."""
         self._host, self._measurement = host, measurement
-        self._filters = for_model and measurement.data.as_shown is not None
+        self._sight = measurement.data.sight if for_model else None
 
     async def search(self, query: str, limit: int) -> list[Hit]:
         if not isinstance(query, str) or not isinstance(limit, int) or limit < 1:
@@ -74,22 +74,22 @@ class Recall(Generic[N]):
         return min(max(int(_REPLY_SHARE * self._measurement.window.size), _LEAST_REPLY), _MOST_REPLY)
 
     async def _text(self, id: str) -> str:
-        natives, entries, adapter = self._measurement.data.messages, self._measurement.entries, self._host.adapter
-        entry = originals.find(natives, await self._readable(natives, entries), id, adapter)
+        natives, entries, format = self._measurement.data.messages, self._measurement.entries, self._host.format
+        entry = originals.find(natives, await self._readable(natives, entries), id, format)
         # The index spares reading the framework's storage again for every page.
         if entry is None and (text := await self._query(lambda index: index.text(id))):
             return text
         if entry is None:
             natives, entries = await originals.load(self._host, self._measurement)
-            entry = originals.find(natives, await self._readable(natives, entries), id, adapter)
+            entry = originals.find(natives, await self._readable(natives, entries), id, format)
         if entry:
             return transcript.spell(entry.message)
         raise originals.unknown_id(id)
 
     async def _readable(self, natives: Sequence[N], entries: Sequence[Entry]) -> Sequence[Entry]:
-        if not self._filters:
+        if not self._sight:
             return entries
-        return await self._host.mode.work(self._measurement.data.quotable, natives, entries, self._host.adapter)
+        return await self._host.mode.work(self._sight.quotable, natives, entries)
 
     async def _query(self, question: "Callable[[Index], T]") -> T | None:
         work, query = self._host.mode.work, self._host.cache.search.query
@@ -114,7 +114,7 @@ class Recall(Generic[N]):
             measurement.compaction.epoch,
             measurement.compaction.pins,
             hidden,
-            self._filters,
+            self._sight and self._sight.extent,
         )
 
     def _catalogue(self, entries: Sequence[Entry], records: Sequence[Record]) -> Catalogue:
@@ -124,7 +124,7 @@ class Recall(Generic[N]):
             if record.summary
         }
         return summaries | {
-            entry.id: Item(entry.mark + self._filters, partial(transcript.spell, entry.message), place)
+            entry.id: Item(entry.mark, partial(transcript.spell, entry.message), place)
             for place, entry in enumerate(entries)
             if entry.id not in self._whole and not _is_echo(entries, place)
         }

@@ -7,6 +7,7 @@ from functools import partial
 
 from elbowroom.compaction.digest.builder import replay
 from elbowroom.conversation import originals, storing
+from elbowroom.history.compaction_state import boundary
 from elbowroom.history.entries import Entry, N, places_of
 from elbowroom.history.reader import Reader
 from elbowroom.history.state import State
@@ -14,7 +15,6 @@ from elbowroom.host import Host
 from elbowroom.messages.edits import Edit
 from elbowroom.messages.parts import Thinking
 from elbowroom.messages.redaction import Redaction
-from elbowroom.request import view
 from elbowroom.request.measurement import Measurement
 from elbowroom.util.strings import with_strings
 
@@ -32,24 +32,24 @@ async def redact(host: Host[N], measurement: Measurement[N], redaction: Redactio
         store = partial(host.replace_originals, partial(_message, host, redaction), state, measurement.data.state)
         await storing.between_turns(host, "redact", store)
     if places:
-        host.cache.clear()
+        host.forget_text()
     return places
 
 
 def _message(host: Host[N], redaction: Redaction, native: N) -> N:
     """The message itself if nothing in it matches."""
-    if any(isinstance(part, Thinking) and redaction.finds(part.text) for part in host.adapter.read(native).parts):
+    if any(isinstance(part, Thinking) and redaction.finds(part.text) for part in host.format.read(native).parts):
         # Its signature would no longer hold, and its encrypted form says the same.
-        native = host.adapter.edit(native, Edit("", drops_thinking=True))
+        native = host.format.edit(native, Edit("", drops_thinking=True))
         redaction.places += 1
-    return host.with_fields(native, redaction.message)
+    return host.format.with_fields(native, redaction.message)
 
 
 def _state(
     host: Host[N], redaction: Redaction, measurement: Measurement[N], natives: Sequence[N], entries: Sequence[Entry]
 ) -> State:
     """The state that goes with the whole conversation, `natives`, once that is redacted."""
-    reader = Reader(host.adapter, measurement.reader.counter)
+    reader = Reader(host.format, measurement.reader.counter)
     after = reader.read([_message(host, redaction, native) for native in natives])
     # A message that is known by its content has a new id.
     ids = {old.id: new.id for old, new in zip(entries, after, strict=True)}
@@ -59,16 +59,14 @@ def _state(
     result = with_strings(State(cleaned, measurement.usage), lambda text: ids.get(text, text))
     compaction, places = result.compaction, places_of(after)
     chains = {old.chain: new.chain for old, new in zip(entries, after, strict=True)}
-    usage = replace(result.usage, chain=chains.get(result.usage.chain, result.usage.chain))
+    seen = host.cache.witness.seen_after({old.mark: new.mark for old, new in zip(entries, after, strict=True)})
+    usage = replace(result.usage, chain=chains.get(result.usage.chain, result.usage.chain), seen=seen)
     # Where the digest cut a message short, it may hold a piece that no longer matches.
-    if (
-        redaction.places
-        and compaction.records
-        and (view.boundary(compaction.cut, places) or 0) >= cleaned.digest.passed
-    ):
-        if as_shown := measurement.data.as_shown:
-            uncounted = copy(redaction)
-            data = replace(measurement.data, as_shown=lambda native: _message(host, uncounted, as_shown(native)))
-            after = list(data.quotable(natives, after, host.adapter))
+    if redaction.places and compaction.records and (boundary(compaction.cut, places) or 0) >= cleaned.digest.passed:
+        if sight := measurement.data.sight:
+            clean = partial(_message, host, copy(redaction))  # A copy, so that these places are not counted.
+            pairs = zip(natives, sight.versions(natives, entries), strict=True)
+            versions = [each if each is None or each is native else clean(each) for native, each in pairs]
+            after = sight.with_versions(natives, after, versions)
         compaction = replace(compaction, digest=replay(compaction.records, after, places, reader))
     return State(compaction, usage)

@@ -26,6 +26,6 @@ async def rearrange(
 
 async def between_turns(host: Host[Any], action: str, store: Callable[[], Awaitable[bool]]) -> None:
     with storage_errors():
-        is_done = not host.is_busy() and await store()
+        is_done = not host.is_busy and await store()
     if not is_done:
         raise ElbowroomError(f"Cannot {action} while a turn is under way. Try again when it has ended.")

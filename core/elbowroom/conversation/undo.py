@@ -5,6 +5,7 @@ from dataclasses import replace
 from elbowroom.compaction.digest.builder import replay
 from elbowroom.conversation import originals, storing
 from elbowroom.errors import ElbowroomError, storage_errors
+from elbowroom.history.compaction_state import boundary
 from elbowroom.history.entries import N, places_of
 from elbowroom.host import Host
 from elbowroom.reports import CompactionReport
@@ -16,7 +17,7 @@ async def undo(host: Host[N], measurement: Measurement[N]) -> CompactionReport |
     if not measurement.compaction.records:
         return None
     with storage_errors():
-        digest, natives = await host.previous_window(measurement.data) or (None, ())
+        digest, natives = await host.previous_window(measurement.compaction) or (None, ())
     if digest is None or len(measurement.compaction.records) <= 2:  # Or too few would be left at hand.
         measurement = await originals.with_all_records(host, measurement, must_be_whole=True)
     if digest is None:
@@ -27,13 +28,13 @@ async def undo(host: Host[N], measurement: Measurement[N]) -> CompactionReport |
     *records, undone = measurement.compaction.records
     places = places_of(entries)
     had_left = undone.report.messages_after < undone.report.messages_before
-    were_pinned_back = (view.boundary(undone.cut, places) or 0) > len(undone.cut.held)
+    were_pinned_back = (boundary(undone.cut, places) or 0) > len(undone.cut.held)
     if had_left and len(entries) == len(measurement.kept) and not were_pinned_back:
         raise ElbowroomError(
             "The messages to restore are no longer in the conversation's storage, so nothing was undone."
         )
     if digest is None:
-        quotable = await host.mode.work(measurement.data.quotable, natives, entries, host.adapter)
+        quotable = await host.mode.work(measurement.data.quotable, natives, entries)
         digest = await host.mode.work(replay, records, quotable, places, measurement.reader)
 
     compaction = replace(measurement.compaction, records=tuple(records), digest=digest)

@@ -1,5 +1,6 @@
 """The document that is stored as `memory`. It changes only at a compaction, a pin or a note."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from elbowroom.history.document import Document
@@ -27,6 +28,17 @@ class Cut:
     """For each stubbed message, the share that is kept of each piece."""
     cache_points: tuple[str, ...] = ()
     """The user's cache points in the window at the time. The digest takes over the first, if any has left."""
+
+
+def boundary(cut: Cut | None, places: Mapping[str, int]) -> int | None:
+    """Where a cut's recent messages begin. None if nothing near the cut is left."""
+    if cut is None:
+        return 0
+    for back, id in enumerate(cut.tail):
+        if id in places:
+            return max(0, places[id] - back)
+    after = places.get(cut.before, len(places)) + 1
+    return after if after < len(places) else None
 
 
 @dataclass(frozen=True)
@@ -85,7 +97,7 @@ class ToolUse:
 
 
 @dataclass(frozen=True)
-class Turn:
+class DigestTurn:
     id: str
     """The message that opened it."""
     said: str = ""
@@ -140,7 +152,7 @@ class Digest:
     """The fingerprint of the history before the cut."""
     summaries: tuple[Summary, ...] = ()
     summaries_shown: int = 0
-    turns: tuple[Turn, ...] = ()
+    turns: tuple[DigestTurn, ...] = ()
     quotes: tuple[Quote, ...] = ()
     """The user's words, in a digest of release 0.1.0."""
     quotes_dropped: int = 0

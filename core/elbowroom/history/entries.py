@@ -64,7 +64,7 @@ class Entry:
     @classmethod
     def of(cls, id: str, message: Message, counter: Counter) -> "Entry":
         parts = list(walk(message.parts))
-        contents = [_content(part) for part in parts]
+        contents = [content_of(part) for part in parts]
         cost = counter.cost(message)
         return cls(
             id=id,
@@ -100,6 +100,11 @@ def turn_start(entries: Sequence[Entry]) -> int:
     return next((place for place in reversed(range(len(entries))) if entries[place].opens_turn), 0)
 
 
+def mark_of(message: Message) -> int:
+    """The `mark` that the message's entry would have, without the cost of counting it."""
+    return fingerprint(message.role, *map(content_of, walk(message.parts)))
+
+
 def short_id(name: str) -> str:
     """The id by which a message is recalled. A UUID would cost a model three times as many tokens."""
     return f"{fingerprint(name):016x}"[-10:]
@@ -126,10 +131,11 @@ def page_count(part: Part) -> int:
 
 
 def byte_count(part: Part) -> int:
-    return sum(wire_size(_content(inner)) for inner in walk((part,)))
+    return sum(wire_size(content_of(inner)) for inner in walk((part,)))
 
 
-def _content(part: Part) -> str | bytes:
+def content_of(part: Part) -> str | bytes:
+    """What a part says, leaving out any parts inside it."""
     match part:
         case ToolCall():
             return spelled([part.id, part.name, part.arguments])

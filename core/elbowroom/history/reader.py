@@ -19,7 +19,7 @@ _CHAIN_PRIME = 1_099_511_628_211
 _CHAIN_MASK = 2**63 - 1
 
 
-class MessageAdapter(Protocol[N]):
+class Format(Protocol[N]):
     """Reads, edits and writes one framework's messages."""
 
     @property
@@ -44,6 +44,15 @@ class MessageAdapter(Protocol[N]):
 
     def dump(self, native: N) -> Any:
         """The whole message as JSON data."""
+
+    def with_fields(self, native: N, change: Callable[[Any], Any]) -> N:
+        """The message with its fields changed. `change` takes a mapping, and returns it to change nothing."""
+        changed: N = change(native)
+        return changed
+
+    def message(self, given: Any) -> Any:
+        """The framework's message for any form of one that it accepts."""
+        return given
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,8 +121,8 @@ class Unsent:
 class Reader(Generic[N]):
     """Remembers the last history that it read, so that the work of a call follows what is new in it."""
 
-    def __init__(self, adapter: MessageAdapter[N], counter: Counter) -> None:
-        self.adapter = adapter
+    def __init__(self, format: Format[N], counter: Counter) -> None:
+        self.format = format
         self.counter = counter
         self.last = History()
         self.last_view: Any = None
@@ -130,8 +139,8 @@ class Reader(Generic[N]):
         """If it is only `for_request`, an edit that cannot show in one may go unnoticed for some calls."""
         with self._lock:
             last, start = self._log, self._skippable(natives) if for_request else 0
-            shapes = self.adapter.shapes(natives[start:])
-            same = start + _common_length(shapes, last.shapes[start:])
+            shapes = self.format.shapes(natives[start:])
+            same = start + common_length(shapes, last.shapes[start:])
             if same == len(natives) == len(last.entries) == len(self.last.entries):
                 return self.last
             moved = {last.keys[i]: (last.shapes[i], last.entries[i]) for i in range(same, len(last.keys))}
@@ -140,11 +149,11 @@ class Reader(Generic[N]):
                 self.unsent = Unsent()
             for index in range(same, len(natives)):
                 native = natives[index]
-                name = self.adapter.name(native) if self.adapter.keeps_names else None
+                name = self.format.name(native) if self.format.keeps_names else None
                 shape, entry = moved.get(name or "", (None, None))
                 if entry is None or shape != shapes[index - start]:
-                    shape, entry = _copy(shapes[index - start]), Entry.of("", self.adapter.read(native), self.counter)
-                log.add(name or f"#{entry.mark}", shape, entry, self.adapter.is_pinned(native))
+                    shape, entry = snapshot(shapes[index - start]), Entry.of("", self.format.read(native), self.counter)
+                log.add(name or f"#{entry.mark}", shape, entry, self.format.is_pinned(native))
             self.last = History(ListPrefix(log.entries), PlacesPrefix(log.places, len(log.entries)), log.size)
             return self.last
 
@@ -157,7 +166,7 @@ class Reader(Generic[N]):
         self._swept = min(first + _SWEEP, unsent.length)
         # The last of them shows whether any were added or removed.
         places = [0, *unsent.quoted, *range(first, self._swept), unsent.length - 1]
-        is_same = self.adapter.shapes(list(map(natives.__getitem__, places))) == list(map(known.__getitem__, places))
+        is_same = self.format.shapes(list(map(natives.__getitem__, places))) == list(map(known.__getitem__, places))
         return unsent.length if is_same else 0
 
     def head(self, system: str, tools: tuple[Tool, ...]) -> SystemAndTools:
@@ -193,17 +202,18 @@ class Reader(Generic[N]):
         return entry
 
 
-def _common_length(new: list[object], old: list[object]) -> int:
+def common_length(new: list[object], old: list[object]) -> int:
+    """How many items at the start of two lists are equal."""
     length = min(len(new), len(old))
     if new[:length] == old[:length]:
         return length
     return next(index for index in range(length) if new[index] != old[index])
 
 
-def _copy(value: Any) -> Any:
+def snapshot(value: Any) -> Any:
     """Copies containers and shares the rest, so that a change made in place is noticed."""
     if isinstance(value, dict):
-        return {key: _copy(item) for key, item in value.items()}
+        return {key: snapshot(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_copy(item) for item in value]
-    return tuple(map(_copy, value)) if type(value) is tuple else value
+        return [snapshot(item) for item in value]
+    return tuple(map(snapshot, value)) if type(value) is tuple else value

@@ -61,7 +61,46 @@ class LearntLimits:
 
 
 def endpoint_mark(model: Model) -> int:
-    return zlib.crc32(model.endpoint.rstrip("/").encode())
+    return zlib.crc32(model.endpoint.rstrip("/").encode()) if model.endpoint_mark is None else model.endpoint_mark
+
+
+@dataclass(frozen=True)
+class UsedModel:
+    """The model that last answered, for a process that has not seen it called."""
+
+    id: str | None = None
+    client: str = ""
+    endpoint: int | None = None
+    """From `endpoint_mark`. None if it is not known."""
+    window: int | None = None
+    reply_cap: int | None = None
+
+    @classmethod
+    def of(cls, model: Model) -> "UsedModel":
+        return cls(model.id, model.client, endpoint_mark(model), model.window, model.reply_cap)
+
+
+@dataclass(frozen=True)
+class Filters:
+    """How many pieces of the user's code can change a request, ahead of Elbowroom and after it."""
+
+    before: int | None = 0
+    """None if that cannot be told, as for a list that the caller hands over. It is trusted until a call differs."""
+    after: int = 0
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What the model was seen to get. It is stored only where filters could keep text from it."""
+
+    filters: Filters = Filters()
+    """Those that it was seen through. What one set lets through says nothing of another."""
+    cleared: str = ""
+    """The fingerprints of the window's messages that reached the model, as eight hexadecimal digits each."""
+    since: str = ""
+    """The first message of the first request that was seen, if earlier ones had left the window by then."""
+    is_bypassed: bool = False
+    """Whether a filter after Elbowroom has hidden anything. A call for a summary would go around that filter."""
 
 
 @dataclass(frozen=True)
@@ -101,3 +140,5 @@ class UsageState(Document):
     spending: Spending = field(default_factory=Spending)
     summaries_unused: int = 0
     """Those that were written ahead, and that no compaction took."""
+    last_model: UsedModel | None = None
+    seen: Seen = Seen()

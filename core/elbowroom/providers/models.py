@@ -35,6 +35,8 @@ class Model:
     """Its base URL, where that can be seen."""
     options: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """Its settings and this call's, under the framework's names, for tables to look at. They may hold keys."""
+    endpoint_mark: int | None = None
+    """The fingerprint of its endpoint, for a model that is known only from stored state."""
 
     @property
     def name(self) -> str:

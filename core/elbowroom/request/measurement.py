@@ -14,7 +14,6 @@ from elbowroom.history.reader import Reader, SystemAndTools
 from elbowroom.history.state import State
 from elbowroom.history.tool_rules import ToolRules
 from elbowroom.history.usage_state import NO_OWN_TOOLS, UNDERCOUNTS, LearntLimits, UsageState, endpoint_mark
-from elbowroom.host import ConversationData, Request
 from elbowroom.messages.parts import Tool
 from elbowroom.providers.limits import limits_for
 from elbowroom.providers.rules import Rules, rules_for
@@ -24,6 +23,7 @@ from elbowroom.request.repair import RequestMessages
 from elbowroom.request.tails import rough_tokens
 from elbowroom.request.window import Window, window_for
 from elbowroom.settings import Settings
+from elbowroom.turn import ConversationData, Request
 
 _COLD_MARGIN = 0.10
 _ADDED_MARGIN = 0.25
@@ -99,7 +99,7 @@ class Measurement(Generic[N]):
         if unsaved := self.data.unsaved_tokens:
             head = replace(head, tool_tokens=head.tool_tokens + unsaved)
         for native in self.data.transient:
-            entry = Entry.of("", self.reader.adapter.read(native), self.reader.counter)
+            entry = Entry.of("", self.reader.format.read(native), self.reader.counter)
             head = replace(head, system_tokens=head.system_tokens + entry.tokens, size=head.size + entry.size)
         return head
 
@@ -270,7 +270,7 @@ class Measurement(Generic[N]):
     def request(self, outgoing: RequestMessages | None = None) -> Request[N]:
         if not self.entries:
             return Request([], self.own_tools)
-        messages, added = (outgoing or self.outgoing).render(self.data.messages, self.reader.adapter)
+        messages, added = (outgoing or self.outgoing).render(self.data.messages, self.reader.format)
         messages += () if outgoing else self.data.transient
         return Request(messages, self.own_tools, tuple(added))
 

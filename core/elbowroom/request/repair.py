@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from elbowroom.history.entries import Entry, N
-from elbowroom.history.reader import MessageAdapter, Reader
+from elbowroom.history.reader import Format, Reader
 from elbowroom.messages.edits import Edit
 from elbowroom.messages.parts import Message, Role, Text, ToolCall, ToolResult
 from elbowroom.providers.rules import Rules, still_open
@@ -93,13 +93,13 @@ class RequestMessages:
         request.add(question)
         return request
 
-    def render(self, natives: Sequence[N], adapter: MessageAdapter[N]) -> tuple[list[N], list[int]]:
+    def render(self, natives: Sequence[N], format: Format[N]) -> tuple[list[N], list[int]]:
         """The framework's messages, and the places of those that Elbowroom added or moved."""
         messages = list(map(natives.__getitem__, self._indexes))
         for place in self._changed:
             entry = self.entries[place]
             messages[place] = (
-                adapter.edit(messages[place], entry.edit) if entry.edit else adapter.write(entry.message, entry.id)
+                format.edit(messages[place], entry.edit) if entry.edit else format.write(entry.message, entry.id)
             )
         changed = ((place, self.entries[place]) for place in self._changed)
         return messages, [place for place, entry in changed if entry.index is None or entry.id in self._late]

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from elbowroom.history.compaction_state import AS_TEXT, UNSENT, CompactionState, Cut
+from elbowroom.history.compaction_state import AS_TEXT, UNSENT, CompactionState, Cut, boundary
 from elbowroom.history.entries import Entry, N
 from elbowroom.history.exchanges import newest_summary
 from elbowroom.history.reader import Reader
@@ -26,17 +26,6 @@ REMINDER = "elbowroom-reminder"
 
 def digest_id(epoch: str) -> str:
     return f"{DIGEST}-{epoch}"
-
-
-def boundary(cut: Cut | None, places: Mapping[str, int]) -> int | None:
-    """Where a cut's recent messages begin. None if nothing near the cut is left."""
-    if cut is None:
-        return 0
-    for back, id in enumerate(cut.tail):
-        if id in places:
-            return max(0, places[id] - back)
-    after = places.get(cut.before, len(places)) + 1
-    return after if after < len(places) else None
 
 
 def in_window(

@@ -55,6 +55,7 @@ class Overrides(TypedDict, total=False):
     recall_tool: bool | None
     remember_tool: bool | None
     compact_tool: bool
+    stream_usage: bool
     tool_rules: Mapping[str, str | int] | None
     summarize_ahead: bool
     compact_early: bool
@@ -123,6 +124,8 @@ class Settings:
     """Whether to compact as soon as that is cheaper than reading the history again."""
     cache_prices: Mapping[str, float] | None = field(default=None, hash=False)
     """In place of the table's: `read`, `write` and `output` in uncached input tokens, and `lifetime` in seconds."""
+    stream_usage: bool = False
+    """Whether each `UsageUpdated` goes on the agent's stream too, so that a front end can draw a meter from it."""
 
     def __init__(self, **given: Unpack[Overrides]) -> None:
         _fill(self, _without_alias(given), ALL_READERS)

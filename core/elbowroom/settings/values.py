@@ -229,6 +229,7 @@ READERS: Mapping[str, Reader] = {
     "reply_tokens": count(0, "4096 or '8k'"),
     "warning_thresholds": shares,
     "rearm_warnings": flag,
+    "stream_usage": flag,
     "notify": choice("event", "os", "both", "off", on="event", off="off"),
     "auto_compact": flag,
     "auto_compact_threshold": share,

@@ -10,10 +10,10 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from elbowroom.events import CompactionFinished, Event, ThresholdCrossed, UsageUpdated
-from elbowroom.host import Reply
 from elbowroom.reports import CompactionReport, SummaryFailure
 from elbowroom.request.measurement import Measurement
 from elbowroom.signals import metrics
+from elbowroom.turn import Reply
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer

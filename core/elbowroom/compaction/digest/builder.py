@@ -15,7 +15,7 @@ from elbowroom.compaction.digest.contents import Contents
 from elbowroom.compaction.digest.credentials import Credentials
 from elbowroom.compaction.digest.shares import Shares
 from elbowroom.history import notes, transcript
-from elbowroom.history.compaction_state import UNSENT, Cut, Digest, Kept, Note, Record, Summary
+from elbowroom.history.compaction_state import UNSENT, Cut, Digest, Kept, Note, Record, Summary, boundary
 from elbowroom.history.entries import Entry
 from elbowroom.history.reader import Reader
 from elbowroom.history.tool_rules import ToolRules
@@ -76,7 +76,7 @@ class DigestBuilder:
         return draft.for_summaries(spare - self._count(self._turns(draft, record, for_summaries=spare * 2 // 5)))
 
     def compose(self, previous: Digest, previous_cut: Cut | None, record: Record) -> Digest:
-        draft, start = self._draft(previous, previous_cut, record), view.boundary(record.cut, self._places) or 0
+        draft, start = self._draft(previous, previous_cut, record), boundary(record.cut, self._places) or 0
         carried = previous.summaries
         for summary in record.summaries:
             # Release 0.1.0 did not record what a summary replaces.
@@ -102,7 +102,7 @@ class DigestBuilder:
     def _draft(self, previous: Digest, previous_cut: Cut | None, record: Record) -> _Draft:
         places, cut, shares = self._places, record.cut, Shares.of(record.window)
         contents = self._carried(previous, previous_cut, record)
-        last = max(places.get(cut.last, len(self._entries)), view.boundary(cut, places) or 0)
+        last = max(places.get(cut.last, len(self._entries)), boundary(cut, places) or 0)
         window = view.in_window(self._entries[: last + 1], places, cut, ())
         window = [entry for entry in window if UNSENT not in cut.stubs.get(entry.id, ())]
 
@@ -133,7 +133,7 @@ class DigestBuilder:
         return _Draft(contents, changed, verbatim, spare, for_names, ledger, position, secrets, window)
 
     def _carried(self, previous: Digest, previous_cut: Cut | None, record: Record) -> Digest:
-        passed = range(*(view.boundary(cut, self._places) or 0 for cut in (previous_cut, record.cut)))
+        passed = range(*(boundary(cut, self._places) or 0 for cut in (previous_cut, record.cut)))
         inputs = (previous, passed, record.cut.held, record.window, record.tool_rules, record.times)
         if self._last is None or self._last[0] != inputs:
             self._last = (inputs, self._contents.after(previous, self._entries[passed.start : passed.stop], record))
@@ -175,7 +175,7 @@ def replay(
     """The digest after these compactions, from the whole history."""
     builder, digest, cut = DigestBuilder(entries, places, reader), Digest(), None
     for record in records:
-        if view.boundary(record.cut, places) is not None:
+        if boundary(record.cut, places) is not None:
             digest, cut = builder.compose(digest, cut, record), record.cut
     return digest
 

@@ -10,7 +10,7 @@ from elbowroom.compaction.digest.credentials import Credentials
 from elbowroom.compaction.digest.shares import Shares
 from elbowroom.compaction.digest.turns import TurnReader
 from elbowroom.history import transcript
-from elbowroom.history.compaction_state import Digest, Kept, Record, Summary, Turn
+from elbowroom.history.compaction_state import Digest, DigestTurn, Kept, Record, Summary
 from elbowroom.history.entries import Entry
 from elbowroom.history.tool_rules import ToolRules
 from elbowroom.messages import markup
@@ -40,7 +40,7 @@ class Contents:
             ToolRules(record.tool_rules),
             Credentials(previous.credentials),
         )
-        turns = previous.turns or [Turn(quote.id, quote.text, quote.is_cut) for quote in previous.quotes]
+        turns = previous.turns or [DigestTurn(quote.id, quote.text, quote.is_cut) for quote in previous.quotes]
         reader = TurnReader(turns, record.times, secrets)
         touched, items, ledger, foreign = dict(previous.files), list(previous.kept), dict(previous.names), []
         position = previous.position

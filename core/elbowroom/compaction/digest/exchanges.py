@@ -12,7 +12,7 @@ from functools import cache
 from elbowroom.compaction.digest.ranking import Ranking, revising_sentences
 from elbowroom.compaction.digest.turns import REPLY, SUBJECTS, clipped
 from elbowroom.compaction.digest.user_words import LONGEST, OPENING, Said
-from elbowroom.history.compaction_state import ToolUse, Turn
+from elbowroom.history.compaction_state import DigestTurn, ToolUse
 from elbowroom.messages import markup
 from elbowroom.util import wording
 
@@ -41,10 +41,10 @@ class _Choice:
         self._count = count
         self._costs: dict[int, int] = {}
         self._dates: set[float | None] = {None}
-        self.shown: dict[int, Turn] = {}
+        self.shown: dict[int, DigestTurn] = {}
         self.used = 0
 
-    def offer(self, place: int, turn: Turn, limit: int) -> bool:
+    def offer(self, place: int, turn: DigestTurn, limit: int) -> bool:
         """Takes this form of a turn, in place of any other, if all then stay within `limit`."""
         cost = sum(self._count(line) + 1 for line in _entry(turn))
         date = 0 if turn.time in self._dates else self._count(_date(turn)) + 1
@@ -62,7 +62,9 @@ class Exchanges:
         self._cut = cache(lambda text, length, revising: self._said(text).within(length, revising))
         self._revising: dict[str, frozenset[int]] = {}
 
-    def section(self, turns: Sequence[Turn], dropped: int, in_window: Collection[str], most: int, enough: int) -> str:
+    def section(
+        self, turns: Sequence[DigestTurn], dropped: int, in_window: Collection[str], most: int, enough: int
+    ) -> str:
         turns = [replace(turn, said=_BELOW, is_cut=False, asked="") if turn.id in in_window else turn for turn in turns]
         turns = [turn for turn in turns if turn.said != _BELOW or turn.tools or turn.reply]
         wrapping = self._count(markup.tag("turns", "", note=_NOTE, omitted=1000)) + 2
@@ -70,7 +72,7 @@ class Exchanges:
         omitted = dropped + len(turns) - len(shown)
         return markup.tag("turns", "\n".join(_lines(shown)), note=_NOTE, omitted=omitted or None) if shown else ""
 
-    def fit(self, turns: Sequence[Turn], most: int, enough: int) -> list[Turn]:
+    def fit(self, turns: Sequence[DigestTurn], most: int, enough: int) -> list[DigestTurn]:
         """The turns, shortened. Their openings may take `most` tokens, and they are made fuller up to `enough`."""
         if not turns:
             return []
@@ -93,8 +95,8 @@ class Exchanges:
                     choice.offer(place, self._shortened(turns[place], length, max(detail, place >= recent)), enough)
         return [choice.shown[place] for place in sorted(choice.shown)]
 
-    def _openings(self, turns: Sequence[Turn], due: list[int], recent: int, most: int) -> _Choice:
-        def opening(place: int) -> Turn:
+    def _openings(self, turns: Sequence[DigestTurn], due: list[int], recent: int, most: int) -> _Choice:
+        def opening(place: int) -> DigestTurn:
             return self._shortened(turns[place], OPENING, detail=place == due[-1])
 
         choice = _Choice(self._count)
@@ -113,7 +115,7 @@ class Exchanges:
     def _within(self, text: str, length: int) -> str:
         return self._cut(text, length, self._revising.get(text, frozenset()))
 
-    def _shortened(self, turn: Turn, length: int, detail: int) -> Turn:
+    def _shortened(self, turn: DigestTurn, length: int, detail: int) -> DigestTurn:
         said = self._within(turn.said, length)
         if said != turn.said:
             turn = replace(turn, said=said, is_cut=True)
@@ -128,7 +130,7 @@ class Exchanges:
         return replace(turn, tools=tools if subjects or not turn.reply else {}, reply=clipped(turn.reply, start, end))
 
 
-def inherited(digest: str, id: str) -> list[Turn]:
+def inherited(digest: str, id: str) -> list[DigestTurn]:
     """The turns of a digest that came with the history. Its own id is the best that recall can be given for them."""
     quotes = markup.section(digest, "user-words").split("\n- ")[1:]  # As release 0.1.0 wrote them.
     lines = [("User", "", quote) for quote in quotes] + [
@@ -140,14 +142,14 @@ def inherited(digest: str, id: str) -> list[Turn]:
             asked = text
         elif label in ("User", "Harness"):
             said = _CUT_MARK.sub("", text)
-            turns.append(Turn(id, said * (said != _BELOW), said != text, name, label == "Harness", asked=asked))
+            turns.append(DigestTurn(id, said * (said != _BELOW), said != text, name, label == "Harness", asked=asked))
             asked = ""
         elif label == "Agent" and turns:
             turns[-1] = replace(turns[-1], reply=text, reply_id=id, agent=name)
     return turns
 
 
-def _lines(turns: Sequence[Turn]) -> Iterator[str]:
+def _lines(turns: Sequence[DigestTurn]) -> Iterator[str]:
     time, reply = None, ""
     for turn in turns:
         if turn.time not in (time, None):
@@ -156,11 +158,11 @@ def _lines(turns: Sequence[Turn]) -> Iterator[str]:
         time, reply = turn.time, turn.reply
 
 
-def _date(turn: Turn) -> str:
+def _date(turn: DigestTurn) -> str:
     return f"[{wording.moment(turn.time or 0)}]"
 
 
-def _entry(turn: Turn) -> Iterator[str]:
+def _entry(turn: DigestTurn) -> Iterator[str]:
     said = _LOOKS_LIKE_OURS.sub("\n> ", turn.said) + (f" (cut; recall id {turn.id})" if turn.is_cut else "")
     lines = (
         ("Agent asked", "", turn.asked),

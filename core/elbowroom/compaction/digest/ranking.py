@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from elbowroom.compaction.digest import cues
 from elbowroom.compaction.digest.speakers import REJECTED
 from elbowroom.compaction.digest.user_words import OPENING, Claim, Said
-from elbowroom.history.compaction_state import Turn
+from elbowroom.history.compaction_state import DigestTurn
 
 RECENT = cues.LASTING * 0.9
 """The least that one of the last few turns is worth."""
@@ -24,7 +24,7 @@ _FUNCTION_WORDS = frozenset(
 
 
 class Ranking:
-    def __init__(self, turns: Sequence[Turn], said: Sequence[Said], recent: int) -> None:
+    def __init__(self, turns: Sequence[DigestTurn], said: Sequence[Said], recent: int) -> None:
         """`said` has each turn's words at their shortest. `recent` is the place of the first of the last few."""
         self._turns, self._said = turns, said
         self._places: dict[str, list[int]] = defaultdict(list)

@@ -8,7 +8,7 @@ from elbowroom.compaction.digest import cues, speakers, user_words
 from elbowroom.compaction.digest.calls import Step
 from elbowroom.compaction.digest.credentials import Credentials
 from elbowroom.compaction.digest.user_words import GAP
-from elbowroom.history.compaction_state import ToolUse, Turn
+from elbowroom.history.compaction_state import DigestTurn, ToolUse
 from elbowroom.history.entries import Entry
 
 REPLY = (900, 450)
@@ -29,7 +29,7 @@ _LAST_QUESTION = re.compile(r"(?:^|(?<=[.!?] )|(?<=[。！？]))(?:(?![.!?] )[^�
 class TurnReader:
     """Adds to the turns so far. The last of them may still be under way."""
 
-    def __init__(self, turns: Sequence[Turn], times: Mapping[str, float], credentials: Credentials) -> None:
+    def __init__(self, turns: Sequence[DigestTurn], times: Mapping[str, float], credentials: Credentials) -> None:
         self.turns, self._times, self._credentials = list(turns), times, credentials
         self._time = turns[-1].time if turns else None
 
@@ -55,11 +55,11 @@ class TurnReader:
         else:
             asked = _question_before(said, self.turns[-1].reply) if self.turns else ""
         is_cut = said != words.text
-        self.turns.append(Turn(entry.id, said, is_cut, _name(speaker), words.is_harness, self._time, asked))
+        self.turns.append(DigestTurn(entry.id, said, is_cut, _name(speaker), words.is_harness, self._time, asked))
 
-    def _current(self, entry: Entry) -> Turn:
+    def _current(self, entry: Entry) -> DigestTurn:
         if not self.turns:
-            self.turns.append(Turn(entry.id, time=self._time))
+            self.turns.append(DigestTurn(entry.id, time=self._time))
         return self.turns[-1]
 
     def _use(self, step: Step) -> None:

@@ -14,9 +14,9 @@ from elbowroom.compaction.summary.source import Source
 from elbowroom.compaction.summary.summarizer import Summarizer
 from elbowroom.history.compaction_state import Summary
 from elbowroom.history.entries import N
-from elbowroom.host import Reply
 from elbowroom.providers.models import Model
 from elbowroom.reports import SummaryFailure
+from elbowroom.turn import Reply
 from elbowroom.util.background import Background
 from elbowroom.util.run_mode import RunMode
 from elbowroom.util.strings import encodable

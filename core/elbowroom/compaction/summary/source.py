@@ -10,12 +10,12 @@ from typing import Generic, cast
 from elbowroom.compaction.summary.prompts import SummaryFunction, SummaryRequest
 from elbowroom.compaction.summary.replies import Unusable
 from elbowroom.history.entries import N
-from elbowroom.host import Reply, Request, SummaryModel
 from elbowroom.messages.parts import Message, Text
 from elbowroom.providers import summary_options
 from elbowroom.providers.refusals import read_refusal
 from elbowroom.request.measurement import Measurement
 from elbowroom.signals import telemetry
+from elbowroom.turn import Reply, Request, SummaryModel
 from elbowroom.util.run_mode import CallerLoop, detached
 
 
@@ -34,7 +34,7 @@ class Source(Generic[N]):
         """The answer to one prompt. A function may return anything."""
         summarizer = self._summarizer
         if isinstance(summarizer, SummaryModel):
-            question = self._measurement.reader.adapter.write(
+            question = self._measurement.reader.format.write(
                 Message("user", (Text(request.text),)), "elbowroom-question"
             )
             return await self._said(partial(summarizer.ask, [question]))
@@ -64,7 +64,7 @@ class Source(Generic[N]):
             bill(reply := await self._with_retries(send))
         self.calls[place] = reply
         message = (
-            Message("assistant", ()) if reply.message is None else self._measurement.reader.adapter.read(reply.message)
+            Message("assistant", ()) if reply.message is None else self._measurement.reader.format.read(reply.message)
         )
         if message.calls:
             raise Unusable("the summarizer called a tool")

@@ -15,7 +15,6 @@ from elbowroom.history.compaction_state import Summary
 from elbowroom.history.entries import N
 from elbowroom.history.exchanges import exchanges
 from elbowroom.history.usage_state import LearntLimits
-from elbowroom.host import Request
 from elbowroom.providers.counting.counter import counter_for
 from elbowroom.providers.limits import limits_for
 from elbowroom.providers.refusals import is_about_the_account, read_refusal
@@ -23,6 +22,7 @@ from elbowroom.providers.summary_options import SentMessages
 from elbowroom.request.measurement import Measurement
 from elbowroom.request.window import window_for
 from elbowroom.settings import Settings
+from elbowroom.turn import Request
 
 _AT_ONCE = 4
 _ATTEMPTS = 4

@@ -1,0 +1,60 @@
+"""The search index of one conversation, kept in step with what has left its window."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from elbowroom.history.search import Index
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    mark: int
+    """A fingerprint of the text."""
+    text: Callable[[], str]
+    place: int | None = None
+    """Where it stands in the conversation, if it is a message."""
+
+
+Catalogue = Mapping[str, Item]
+
+
+class SearchCache:
+    """The searchable copy of what has left the window."""
+
+    def __init__(self) -> None:
+        self._index: Index | None = None
+        self._marks: dict[str, int] = {}
+        self._version: object = None
+        self._lock = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        return self._index.size if self._index else 0
+
+    def query(self, question: "Callable[[Index], T]", version: object, catalogue: Catalogue | None = None) -> T | None:
+        """Put a question to one version of the archive. None if that takes its catalogue, and none was given.
+
+        Indexing and asking are one step, so two histories that share a cache never see each other's text.
+        """
+        from elbowroom.history.search import Index  # Here, so that SQLite is loaded only by those who recall.
+
+        with self._lock:
+            if self._index is None:
+                self._index = Index()
+            if version != self._version:
+                if catalogue is None:
+                    return None
+                self._version = None
+                marks = {id: item.mark for id, item in catalogue.items()}
+                self._index.discard([id for id, mark in self._marks.items() if marks.get(id) != mark])
+                self._marks = marks
+                new = [(id, item.text) for id, item in catalogue.items() if id not in self._index]
+                self._index.add((id, text()) for id, text in new)
+                self._index.arrange({id: item.place for id, item in catalogue.items() if item.place is not None})
+                self._version = version
+            return question(self._index)
