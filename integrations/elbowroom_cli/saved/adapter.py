@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from elbowroom.integration import INHERITED, Edit, Message, Other, markup, read_message, string
+from elbowroom.integration import INHERITED, Edit, Format, Message, Other, markup, read_message, string
 from elbowroom_cli.saved.formats.chat import Json, SavedFormat
 
 _DIGEST_OPENING = markup.tag("digest", "").partition("\n")[0]
 
 
 @dataclass(frozen=True, slots=True)
-class JsonAdapter:
+class JsonAdapter(Format[Json]):
     saved_format: SavedFormat
     keeps_names: bool = False
 

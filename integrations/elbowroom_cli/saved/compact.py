@@ -7,15 +7,15 @@ from collections import deque
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from elbowroom import Conversation, ElbowroomError, Settings
-from elbowroom.integration import Engine, run
+from elbowroom import ElbowroomError, Settings
+from elbowroom.integration import Room
 from elbowroom_cli.saved import files
 from elbowroom_cli.saved.adapter import JsonAdapter
 from elbowroom_cli.saved.choice import Choice
 from elbowroom_cli.saved.formats.chat import Json
-from elbowroom_cli.saved.host import SavedHost
 from elbowroom_cli.saved.measuring import as_last_sent
 from elbowroom_cli.saved.opening import open_document
+from elbowroom_cli.saved.turns import Opened
 from elbowroom_cli.screen import Screen
 
 if TYPE_CHECKING:
@@ -41,16 +41,16 @@ def compact(
             "Resume it, and compact it there."
         )
     target = None if preview else output or _new_file_beside(path)
-    screen, host = Screen(), SavedHost(document.saved, summarizer)
+    screen, opened = Screen(), Opened(document.saved, summarizer)
     with screen.showing_log():
-        engine = as_last_sent(host, model, settings)
-        report = Conversation(engine, lambda _: host).compact(
-            "summarize" if summarizer else "rolling", keep, preview=preview
-        )
+        room = as_last_sent(opened, model, settings)
+        report = opened.conversation(room).compact("summarize" if summarizer else "rolling", keep, preview=preview)
     if target:
         # Written even with nothing to gain, so that a script always finds its file.
         is_same = bool(report.skipped)
-        messages = list(host.saved.messages) if is_same else _as_sent(engine, host, JsonAdapter(document.saved_format))
+        messages = (
+            list(opened.saved.messages) if is_same else _as_sent(room, opened, JsonAdapter(document.saved_format))
+        )
         files.write(target, document.holding(messages))
     if as_json:
         print(json.dumps(report.to_dict() | {"output": target and str(target)}, indent=2))
@@ -58,8 +58,8 @@ def compact(
         screen.say(f"{report}\nWrote {target}" if target else str(report))
 
 
-def _as_sent(engine: Engine, host: SavedHost, adapter: JsonAdapter) -> list[Json]:
-    messages = run(engine.measure(host)).request().messages
+def _as_sent(room: Room, opened: Opened, adapter: JsonAdapter) -> list[Json]:
+    messages = opened.measure(room).request().messages
     # Later words outrank earlier ones, so the new digest, which is first, goes after those of earlier runs.
     digests = deque(filter(adapter.is_digest, messages))
     digests.rotate(-1)

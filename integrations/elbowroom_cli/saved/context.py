@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from elbowroom import Conversation, Segment, Settings, StatusLine
 from elbowroom_cli.bill import bill
 from elbowroom_cli.saved.choice import Choice
-from elbowroom_cli.saved.host import SavedHost
 from elbowroom_cli.saved.measuring import as_last_sent
 from elbowroom_cli.saved.opening import open_saved
+from elbowroom_cli.saved.turns import Opened
 from elbowroom_cli.screen import Screen
 
 
@@ -30,8 +30,8 @@ def answer(
 ) -> None:
     screen = Screen()
     with screen.showing_log():
-        host = SavedHost(open_saved(path, choice))
-        found = question(Conversation(as_last_sent(host, model, settings), lambda _: host))
+        opened = Opened(open_saved(path, choice))
+        found = question(opened.conversation(as_last_sent(opened, model, settings)))
     if as_json:
         print(json.dumps(found.data, indent=2))
         return

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from elbowroom import ElbowroomError
-from elbowroom.integration import MessageAdapter, Model, State, Tool
+from elbowroom.integration import Format, Model, State, Tool
 from elbowroom_cli.saved.usage import Report
 
 
@@ -14,7 +14,7 @@ from elbowroom_cli.saved.usage import Report
 class Saved:
     messages: Sequence[Any]
     """Without the system prompt and the digest in force."""
-    adapter: MessageAdapter[Any]
+    adapter: Format[Any]
     model: Model = field(default_factory=Model)
     system: str = ""
     tools: tuple[Tool, ...] = ()

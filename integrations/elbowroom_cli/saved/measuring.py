@@ -4,37 +4,38 @@ from dataclasses import replace
 from typing import Any
 
 from elbowroom import Settings
-from elbowroom.integration import Engine, Measurement, run
+from elbowroom.integration import Engine, Key, Measurement, Room
 from elbowroom_cli.saved import bounds
-from elbowroom_cli.saved.host import SavedHost
+from elbowroom_cli.saved.turns import Opened
 from elbowroom_cli.saved.usage import Report
 
 
-def as_last_sent(host: SavedHost, model: str | None, settings: Settings) -> Engine:
-    """Gives the host the model, the window and the count that were saved. `model` is one to count for in its place."""
-    saved = host.saved
+def as_last_sent(opened: Opened, model: str | None, settings: Settings) -> Room:
+    """Gives a conversation the model, window and count that were saved. `model` is one to count for instead."""
+    saved = opened.saved
     learnt = saved.state.usage.models
     own = next(filter(None, reversed([*(report.model for report in saved.reports), saved.model.id, *learnt])), None)
     is_other_model = model and own and not f"{own}-".startswith(f"{model}-")  # A provider adds a date to the name.
     window = None if is_other_model else saved.state.usage.last_window
-    host.saved = replace(saved, model=replace(saved.model, id=model or own, window=window))
-    bounds.check_steps(host.history(saved.originals or saved.messages, host.saved.model).entries)
+    opened.saved = replace(saved, model=replace(saved.model, id=model or own, window=window))
     known = learnt.get(model or own or "")
-    engine = Engine(settings, {"context_window": settings.context_window or (known and known.setting)})
+    room = Room(Engine(settings, {"context_window": settings.context_window or (known and known.setting)}))
+    reader = room.keeper.cache(Key(saved.conversation_id)).reader(saved.adapter, opened.saved.model)
+    bounds.check_steps(reader.history(saved.originals or saved.messages).entries)
     if known and known.calibration:
-        _add_unsaved(host, known.calibration.head - run(engine.measure(host)).head.tokens)
+        _add_unsaved(opened, known.calibration.head - opened.measure(room).head.tokens)
 
-    now = run(engine.measure(host))
+    now = opened.measure(room)
     has_compacted_since = now.compaction.records and saved.state.usage.sent is None
     reports = [report for report in saved.reports if report.tokens]
     if reports and not (now.calibration or is_other_model or has_compacted_since):
         first, last = (_reported(now, report) for report in (reports[0], reports[-1]))
         # Under half, and other code chose what to send. Over the window, and it is the sum of a server tool's steps.
         if 2 * last >= now.estimate and reports[-1].tokens <= (now.window.real or last):
-            _add_unsaved(host, min(first, last) - now.estimate)  # The least of the first request is estimated.
-            anchored = run(engine.measure(host)).with_report(last)
-            host.saved = replace(host.saved, state=anchored.state)
-    return engine
+            _add_unsaved(opened, min(first, last) - now.estimate)  # The least of the first request is estimated.
+            anchored = opened.measure(room).with_report(last)
+            opened.saved = replace(opened.saved, state=anchored.state)
+    return room
 
 
 def _reported(now: Measurement[Any], report: Report) -> int:
@@ -42,5 +43,5 @@ def _reported(now: Measurement[Any], report: Report) -> int:
     return report.tokens + sum(entry.tokens for entry in now.view if (entry.index or 0) >= report.place)
 
 
-def _add_unsaved(host: SavedHost, tokens: int) -> None:
-    host.saved = replace(host.saved, unsaved_tokens=host.saved.unsaved_tokens + max(0, tokens))
+def _add_unsaved(opened: Opened, tokens: int) -> None:
+    opened.saved = replace(opened.saved, unsaved_tokens=opened.saved.unsaved_tokens + max(0, tokens))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from elbowroom import ElbowroomError
-from elbowroom.integration import MessageAdapter
+from elbowroom.integration import Format
 from elbowroom_cli.saved import files, kinds
 from elbowroom_cli.saved.choice import Choice
 from elbowroom_cli.saved.conversation import Saved
@@ -51,7 +51,7 @@ def _read(agent: stored.StoredAgent) -> Saved:
     )
 
 
-def _is_sound(message: Any, adapter: MessageAdapter[Any]) -> bool:
+def _is_sound(message: Any, adapter: Format[Any]) -> bool:
     """The adapter was written for an agent's own messages, and trusts their shape."""
     try:
         adapter.is_pinned(message)
