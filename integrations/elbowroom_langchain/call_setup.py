@@ -35,6 +35,8 @@ class CallSetup:
     no_summary_reason: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     """What this call gives the model beside its messages and tools."""
+    messages: Sequence[BaseMessage] = ()
+    """Those that a trimmer was given, for its tools, which may find no others like them."""
 
 
 def cache_marker(messages: Sequence[BaseMessage]) -> Mapping[str, Any] | None:

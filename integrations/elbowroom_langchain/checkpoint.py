@@ -1,16 +1,20 @@
-"""A checkpointed thread between turns, for the middleware's handle."""
+"""A checkpointed thread between turns, for a handle."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages, messages_from_dict
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import LastValue
+from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import Overwrite, StateSnapshot
 
-from elbowroom.integration import Entry, RunMode, State
-from elbowroom_langchain.stores import StateCopy, changes, read_values
+from elbowroom import ElbowroomError
+from elbowroom.integration import History, RunMode, State, StateCopy, changes, storage_error
+from elbowroom_langchain.graph_state import read_values
+
+Change = Callable[[BaseMessage], BaseMessage]
 
 
 @dataclass
@@ -20,9 +24,36 @@ class Thread:
     config: RunnableConfig
     """A config that names a checkpoint forks from it, and then follows the fork."""
 
+    @classmethod
+    def of(cls, graph: Any, config: RunnableConfig) -> "Thread":
+        """The outermost graph's, whichever of its subgraphs the config names."""
+        configurable = (config or {}).get("configurable", {})
+        has_checkpoints = isinstance(graph, RemoteGraph) or graph.checkpointer not in (None, False, True)
+        if "thread_id" not in configurable or not has_checkpoints:
+            raise ElbowroomError(
+                "Between turns, a conversation exists only in a checkpoint. Pass the outermost graph or agent, with a "
+                'checkpointer, and give a config such as {"configurable": {"thread_id": "1"}}.'
+            )
+        return cls(graph, {**config, "configurable": {**configurable, "checkpoint_ns": ""}})
+
     async def snapshot(self, mode: RunMode) -> StateSnapshot:
-        snapshot: StateSnapshot = await mode.either(self.graph.get_state, self.graph.aget_state, self.config)
+        try:
+            snapshot: StateSnapshot = await mode.either(self.graph.get_state, self.graph.aget_state, self.config)
+        except Exception as error:
+            raise storage_error(error) from error
         return snapshot
+
+    async def has_moved_on(self, mode: RunMode, snapshot: StateSnapshot) -> bool:
+        return (await self.snapshot(mode)).config != snapshot.config
+
+    async def replace_messages(self, mode: RunMode, snapshot: StateSnapshot, change: Change) -> bool:
+        """False if the thread is no longer as it was in the snapshot."""
+        update = await mode.work(replacing, self.graph, snapshot, change)
+        if await self.has_moved_on(mode, snapshot):
+            return False
+        if update:
+            await self.update(mode, update)
+        return True
 
     async def update(self, mode: RunMode, values: Mapping[str, Any], node: str | None = None) -> None:
         graph = self.graph
@@ -47,8 +78,10 @@ def messages_in(snapshot: StateSnapshot) -> list[BaseMessage]:
     ]
 
 
-def replacing(graph: Any, old: Sequence[BaseMessage], new: list[BaseMessage]) -> dict[str, Any]:
-    """The update that puts some messages in the place of others, whatever the graph's reducer."""
+def replacing(graph: Any, snapshot: StateSnapshot, change: Change) -> dict[str, Any]:
+    """The update that changes a snapshot's messages, whatever the graph's reducer."""
+    old = messages_in(snapshot)
+    new = list(map(change, old))
     changed = [message for message, was in zip(new, old, strict=True) if message is not was]
     if not changed:
         return {}
@@ -65,14 +98,17 @@ class InCheckpoint:
     snapshot: StateSnapshot
     _stored: State = field(default_factory=State)
 
-    async def load(self, entries: Sequence[Entry]) -> State:
+    async def load(self, history: History) -> State:
         self._stored, state = read_values(self.snapshot.values or {}, self.copy)
         return state
 
-    async def save(self, state: State, more: Mapping[str, Any] | None = None) -> None:
+    async def save(self, state: State, before: State) -> None:
+        await self.write(state, {})
+
+    async def write(self, state: State, more: Mapping[str, Any]) -> None:
         """`more` is written in the same update."""
         documents = changes(state, self._stored)
-        if not (update := {**documents, **(more or {})}):
+        if not (update := {**documents, **more}):
             return
         has_ended = (self.snapshot.values or {}).get("messages") and not self.snapshot.next
         await self.thread.update(self.mode, update)

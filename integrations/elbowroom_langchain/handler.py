@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
-from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langchain_core.runnables import Runnable, ensure_config
 from langchain_core.stores import ByteStore
 from langchain_core.tools import BaseTool
 
@@ -23,25 +23,26 @@ from elbowroom.integration import (
     Listener,
     LruCache,
     Model,
-    RunMode,
+    Room,
     SummaryFunction,
     reply_cap,
     tools,
 )
-from elbowroom_langchain.cache import ProcessCache
 from elbowroom_langchain.call_setup import CallSetup
-from elbowroom_langchain.host import LangChainHost
+from elbowroom_langchain.graph_store import as_byte_store
 from elbowroom_langchain.identity import Identity
+from elbowroom_langchain.lists import Lists
 from elbowroom_langchain.messages import split_system
 from elbowroom_langchain.models import endpoint_in, flattened, read_reply, read_tools
 from elbowroom_langchain.node import node_stream
 from elbowroom_langchain.trimmer import MARK, Trimmer
+from elbowroom_langchain.turns import bare_turn, with_setup
 
 if TYPE_CHECKING:
+    from langgraph.store.base import BaseStore
     from typing_extensions import Self, Unpack
 
     from elbowroom.integration import Overrides
-    from elbowroom_langchain.tools import ToolHost
 
 _WATCHING = (
     "a callback cannot change a request. To compact and remind, call handler.trimmer(model) instead of the model."
@@ -52,7 +53,7 @@ _MOST_RUNS = 4_096
 class ElbowroomCallbackHandler(BaseCallbackHandler):
     """Measures and warns wherever it is attached. One instance can serve many conversations.
 
-    State is kept in `store`, by conversation id, or else for as long as the process lasts.
+    State is kept by conversation id: in `store`, or else in the store of a trimmer's graph, or else in the process.
     """
 
     run_inline = True
@@ -65,11 +66,11 @@ class ElbowroomCallbackHandler(BaseCallbackHandler):
         summarizer: Runnable[Any, Any] | SummaryFunction | None = None,
         on_event: Listener | None = None,
         before_compaction: CompactionHook | None = None,
-        store: ByteStore | None = None,
+        store: ByteStore | BaseStore | None = None,
         **overrides: Unpack[Overrides],
     ) -> None:
         self._engine = Engine(settings, overrides, summarizer, on_event, Runnable, before_compaction)
-        self._process_cache = ProcessCache(self._engine, store)
+        self._lists = Lists(Room(self._engine, as_byte_store(store)))
         self._has_trimmer = False
         # Bounded, since a run that is cancelled may never say that it has ended.
         self._calls: LruCache[Call[BaseMessage]] = LruCache(_MOST_RUNS, idle=3_600)
@@ -83,14 +84,16 @@ class ElbowroomCallbackHandler(BaseCallbackHandler):
         if not isinstance(model, Runnable):
             raise SettingsError(f"trimmer takes a chat model, not a {type(model).__name__}. See init_chat_model.")
         self._has_trimmer = True
-        return Trimmer(model, self._engine, self._process_cache)
+        return Trimmer(model, self._lists)
 
     @cached_property
     def tools(self) -> list[BaseTool]:
         """Recall, and remember where it is on. Bind them to the trimmer, and give them to your `ToolNode`."""
         from elbowroom_langchain.tools import build  # Here, since it imports LangGraph where that is installed.
 
-        return [build(tool, self._engine, self._tool_host) for tool in tools.possible(self._engine.settings)]
+        return [
+            build(tool, self._lists.room, self._lists.turn_of_tool) for tool in tools.possible(self._engine.settings)
+        ]
 
     # Three callbacks are async, so that an async caller's loop is never blocked and its `on_event` runs on that loop.
     # LangChain runs them for sync callers too.
@@ -123,11 +126,13 @@ class ElbowroomCallbackHandler(BaseCallbackHandler):
             options=known,
         )
         setup = CallSetup(model, system, read_tools(options.get("tools")), watch_only_reason=_WATCHING)
-        scope = ("watched", *filter(None, (identity.agent_name, node)))
-        home = self._process_cache.home(ASYNC, identity, history, True, *scope)
-        host = LangChainHost(ASYNC, home, setup, history, in_call=True)
-        host.on_stream = node_stream(ensure_config()) if node else None
-        await self._calls.put(run_id, Call(self._engine, host, history)).prepare()
+        scope = (*identity.graphs, "watched", *filter(None, (identity.agent_name, node)))
+        turn, stream = (
+            bare_turn(replace(identity, graphs=scope), history),
+            node_stream(ensure_config()) if node else None,
+        )
+        call = self._lists.room.call(with_setup(turn, setup, {}, ASYNC, stream=stream), ASYNC)
+        await self._calls.put(run_id, call).prepare()
 
     async def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         if call := self._calls.pop(run_id):
@@ -149,12 +154,3 @@ class ElbowroomCallbackHandler(BaseCallbackHandler):
         self._in_tools.pop(run_id)
 
     on_chain_error = on_tool_end = on_tool_error = on_chain_end
-
-    def _tool_host(self, mode: RunMode, config: RunnableConfig, values: Mapping[str, Any], _: object) -> ToolHost:
-        from elbowroom_langchain.tools import ToolHost
-
-        stored = split_system(convert_to_messages(values.get("messages") or ()))[1]
-        home = self._process_cache.home(mode, Identity.of(config), stored, False)
-        # What the trimmer was given comes first, since a step before it may have kept some of the state's text back.
-        last = home.cached.messages
-        return ToolHost(mode, home, home.cached.setup or CallSetup(), last or stored, config, spare_messages=stored)

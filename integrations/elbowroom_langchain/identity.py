@@ -1,15 +1,12 @@
 """Which conversation a call belongs to."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 
-from elbowroom.integration import short_id
-
-_SAFE = re.compile(r"[A-Za-z0-9_-]{1,100}")
+from elbowroom.integration import Key
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,16 +31,18 @@ class Identity:
         graphs = tuple(step if in_tool else step.partition(":")[0] for step in steps[:-1])
         return cls(None if given is None else str(given), name, graphs, in_tool)
 
-    def key(self, *more: str) -> str:
-        """Usable in any store, a folder too."""
-        return "/".join(map(_segment, (self.conversation_id or "", *self.graphs, *more)))
+    @classmethod
+    def of_thread(cls, config: RunnableConfig, path: str | None = None) -> "Identity":
+        """From outside a graph. `path` leads to a subgraph, and is by default the config's `checkpoint_ns`."""
+        path = config.get("configurable", {}).get("checkpoint_ns") if path is None else path
+        where = {"langgraph_checkpoint_ns": f"{path}|model" if path else ""}
+        return cls.of({**config, "metadata": {**(config.get("metadata") or {}), **where}})
+
+    def key(self, opening: str = "") -> Key:
+        return Key(self.conversation_id, self.graphs, self.in_tool, opening)
 
 
 def starts_afresh(config: RunnableConfig) -> bool:
     """Whether the running node's graph has new checkpoints for each run, as a subgraph has unless it keeps its own."""
     parents = str(config.get("configurable", {}).get("checkpoint_ns") or "").split("|")[:-1]
     return any(":" in parent for parent in parents)
-
-
-def _segment(text: str) -> str:
-    return text if _SAFE.fullmatch(text) else f"x.{short_id(text)}{short_id(text + '.')}"

@@ -1,10 +1,10 @@
 """LangChain's messages, to and from the core's form."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
-from operator import attrgetter
+from operator import attrgetter, is_
 from typing import Any
 
 from langchain_core.messages import (
@@ -14,6 +14,7 @@ from langchain_core.messages import (
     FunctionMessage,
     HumanMessage,
     ToolMessage,
+    convert_to_messages,
     message_to_dict,
 )
 
@@ -21,6 +22,7 @@ from elbowroom.integration import (
     BLANK_SCREEN_URL,
     SCREENSHOT_RESULT,
     Edit,
+    Format,
     Message,
     Other,
     ToolResult,
@@ -32,10 +34,15 @@ from elbowroom.integration import (
     typed_text,
 )
 
+_WITH_TEXT = (
+    *("content", "name", "tool_calls", "invalid_tool_calls", "tool_call_chunks"),
+    *("additional_kwargs", "response_metadata", "artifact"),
+)
+
 
 @dataclass(frozen=True, slots=True)
-class LangChainAdapter:
-    keeps_names: bool
+class LangChainAdapter(Format[BaseMessage]):
+    keeps_names: bool = False
     """Only a checkpointer keeps ids. Elsewhere a history may be rebuilt, with fresh ones, for every call."""
 
     def name(self, native: BaseMessage) -> str | None:
@@ -78,6 +85,15 @@ class LangChainAdapter:
     def dump(self, native: BaseMessage) -> Any:
         return message_to_dict(native)
 
+    def with_fields(self, native: BaseMessage, change: Callable[[Any], Any]) -> BaseMessage:
+        fields = {name: value for name, value in vars(native).items() if name in _WITH_TEXT}
+        if native.type == "tool":  # Gemini pairs a result with its call by the tool's name.
+            fields.pop("name", None)
+        return native if (changed := change(fields)) is fields else native.model_copy(update=changed)
+
+    def message(self, given: Any) -> BaseMessage:
+        return convert_to_messages([given])[0]
+
 
 BY_NAME = LangChainAdapter(keeps_names=True)
 BY_CONTENT = LangChainAdapter(keeps_names=False)
@@ -92,6 +108,25 @@ def split_system(messages: Sequence[BaseMessage]) -> tuple[list[BaseMessage], Se
     roles = map(role_of, messages)
     start = next((place for place, role in enumerate(roles) if role not in ("system", "developer")), len(messages))
     return list(messages[:start]), messages[start:] if start else messages  # A long history is costly to copy.
+
+
+def are_same(messages: Sequence[object], others: Sequence[object]) -> bool:
+    """Whether both hold the very same objects. Equal messages may yet differ in the ids that LangChain made up."""
+    return len(messages) == len(others) and all(map(is_, messages, others))
+
+
+def with_stored_ids(sent: Sequence[BaseMessage], stored: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
+    """Middleware that writes a message anew, rather than copy it, gives it another id on every call."""
+    if are_same(sent[: len(stored)], stored):
+        return sent
+    known, present = ({message.id for message in messages} for messages in (stored, sent))
+    named = [
+        new.model_copy(update={"id": old.id})
+        if new.type == old.type and new.id not in known and old.id not in present
+        else new
+        for new, old in zip(sent, stored, strict=False)
+    ]
+    return [*named, *sent[len(named) :]]
 
 
 def _read(native: BaseMessage) -> Message:

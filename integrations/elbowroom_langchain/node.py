@@ -1,4 +1,4 @@
-"""The config and the stream of the graph node that is running.
+"""The config, the stream and the store of the graph node that is running.
 
 Before Python 3.11, LangGraph cannot put an async node's config in the context, where both are usually found.
 """
@@ -24,21 +24,31 @@ def node_config(runtime: Any) -> tuple[RunnableConfig, bool]:
     }, False
 
 
+def is_in_node(config: RunnableConfig) -> bool:
+    return "langgraph_node" in config.get("metadata", {})
+
+
 def node_stream(config: RunnableConfig, writer: Stream | None = None) -> Stream:
     """Writes to the `custom` stream, or nowhere if no graph is running."""
 
     def write(item: Any) -> None:
         with set_config_context(config) as context:
-            if found := writer or context.run(_writer):
+            if found := writer or context.run(_from_runtime, "stream_writer"):
                 context.run(found, item)
 
     return write
 
 
-def _writer() -> Stream | None:
-    try:
-        from langgraph.config import get_stream_writer
+def node_store(config: RunnableConfig) -> Any:
+    """The store that the running graph was compiled with, if any."""
+    with set_config_context(config) as context:
+        return context.run(_from_runtime, "store")
 
-        return get_stream_writer()
+
+def _from_runtime(name: str) -> Any:
+    try:
+        from langgraph.runtime import get_runtime
+
+        return getattr(get_runtime(), name, None)
     except (ImportError, KeyError, RuntimeError):
         return None

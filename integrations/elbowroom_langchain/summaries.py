@@ -2,6 +2,7 @@
 
 import contextvars
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,16 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableParallel,
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import ensure_config, var_child_runnable_config
 
-from elbowroom.integration import CallerLoop, Reply, Request, RunMode, SummaryModel, detached, summary_options
+from elbowroom.integration import (
+    CallerLoop,
+    Reply,
+    Request,
+    RunMode,
+    Summarizing,
+    SummaryModel,
+    detached,
+    summary_options,
+)
 from elbowroom_langchain.call_setup import CallSetup, Prefix, cache_marker
 from elbowroom_langchain.models import BoundModel, model_step, read_reply, resolved
 from elbowroom_langchain.options import option_sets, with_options
@@ -24,40 +34,44 @@ _STRUCTURED = "ls_structured_output_format"
 """The option by which `with_structured_output` marks a model that it has put a parser after."""
 
 
-def summary_model(given: Any, setup: CallSetup, mode: RunMode) -> SummaryModel[BaseMessage] | None:
-    if given:
-        model = _bare(given) if _STRUCTURED in BoundModel.of(given).options else given
-    elif setup.runnable:
-        model = _bare(setup.runnable.bind(**setup.options) if setup.options else setup.runnable)
-    else:
-        return None
-    caller, described = CallerLoop(mode), BoundModel.of(model).describe()
-    if given or not setup.prefix:
-        return SummaryModel(described, partial(_send_transcript, caller, model))
-    return SummaryModel(
-        described,
-        partial(_send_transcript, caller, model),
-        partial(_resume, caller, setup.prefix),
-        partial(_agents_options, setup.prefix),
-    )
+@dataclass(frozen=True)
+class LangChainSummarizing(Summarizing[BaseMessage]):
+    setup: CallSetup
+    config: RunnableConfig
+    mode: RunMode
 
+    def model(self, given: Any) -> SummaryModel[BaseMessage] | None:
+        setup = self.setup
+        if given:
+            model = _bare(given) if _STRUCTURED in BoundModel.of(given).options else given
+        elif setup.runnable:
+            model = _bare(setup.runnable.bind(**setup.options) if setup.options else setup.runnable)
+        else:
+            return None
+        caller, described = CallerLoop(self.mode), BoundModel.of(model).describe()
+        ask = partial(_send_transcript, caller, model)
+        if given or not setup.prefix:
+            return SummaryModel(described, ask)
+        return SummaryModel(
+            described, ask, partial(_resume, caller, setup.prefix), partial(_agents_options, setup.prefix)
+        )
 
-def mute(config: RunnableConfig) -> None:
-    """From here on in this context, a model call is no part of the agent's run, and only its usage is reported."""
-    configurable = config.get("configurable") or {}
-    muted: RunnableConfig = {
-        "callbacks": _usage_handlers(config),
-        "tags": ["nostream"],
-        "metadata": {"lc_source": SOURCE},
-        # The user's own entries may choose the model.
-        "configurable": {key: value for key, value in configurable.items() if not key.startswith(("__", "checkpoint"))},
-    }
-    var_child_runnable_config.set(muted)
+    def mute(self) -> None:
+        """From here on in this context, a model call is no part of the agent's run, and only its usage is reported."""
+        entries = (self.config.get("configurable") or {}).items()
+        muted: RunnableConfig = {
+            "callbacks": _usage_handlers(self.config),
+            "tags": ["nostream"],
+            "metadata": {"lc_source": SOURCE},
+            # The user's own entries may choose the model.
+            "configurable": {key: value for key, value in entries if not key.startswith(("__", "checkpoint"))},
+        }
+        var_child_runnable_config.set(muted)
 
-
-def count(config: RunnableConfig, message: BaseMessage) -> None:
-    for handler in {*_usage_handlers(config), *_usage_variables().values()}:
-        handler.on_llm_end(LLMResult(generations=[[ChatGeneration(message=message)]]), run_id=None)  # type: ignore[arg-type]
+    def bill(self, reply: Reply[BaseMessage]) -> None:
+        for handler in {*_usage_handlers(self.config), *_usage_variables().values()} if reply.message else ():
+            result = LLMResult(generations=[[ChatGeneration(message=reply.message)]])  # type: ignore[arg-type]
+            handler.on_llm_end(result, run_id=None)  # type: ignore[arg-type]
 
 
 async def _send_transcript(
@@ -77,7 +91,7 @@ def _agents_options(prefix: Prefix) -> list[Mapping[str, Any]]:
 
 
 async def _ask(caller: CallerLoop, model: Runnable[Any, Any], messages: list[BaseMessage]) -> Reply[BaseMessage]:
-    # `count` reports the usage, to whoever listens when the summary is ready. That may be in a later turn.
+    # `bill` reports the usage, to whoever listens when the summary is ready. That may be in a later turn.
     var_child_runnable_config.set(config := ensure_config({"callbacks": []}))
     for variable in _usage_variables():
         variable.set(None)
@@ -116,9 +130,12 @@ def _bare(runnable: Any) -> Runnable[Any, Any]:
 
 
 def _marked(messages: Sequence[BaseMessage], marker: Mapping[str, Any] | None) -> Sequence[BaseMessage]:
-    """A provider reads its cache only up to a marker, and the messages that had one may not be among these."""
+    """A provider reads its cache only up to a marker, and the messages that had one may not be among these.
+
+    One on the first message may be the digest's, which covers next to nothing.
+    """
     *earlier, question = messages
-    if not marker or cache_marker(messages) or not isinstance(question.content, str):
+    if not marker or cache_marker(messages[1:]) or not isinstance(question.content, str):
         return messages
     text = {"type": "text", "text": question.content}
     content = [text, dict(marker)] if "cachePoint" in marker else [{**text, **marker}]

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,13 +11,9 @@ from langchain_core.messages import BaseMessage, BaseMessageChunk
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
 from elbowroom import Conversation
-from elbowroom.integration import ASYNC, SYNC, Call, Engine, Reply, Request, RunMode, run
-from elbowroom_langchain import spans
-from elbowroom_langchain.cache import ProcessCache
+from elbowroom.integration import ASYNC, SYNC, Call, Reply, Request, RunMode, Turn, run
 from elbowroom_langchain.call_setup import CallSetup, Prefix, cache_marker
-from elbowroom_langchain.host import LangChainHost
-from elbowroom_langchain.identity import Identity
-from elbowroom_langchain.lists import ListHost, as_messages
+from elbowroom_langchain.lists import Lists, as_messages
 from elbowroom_langchain.messages import split_system
 from elbowroom_langchain.models import (
     BoundModel,
@@ -28,27 +25,39 @@ from elbowroom_langchain.models import (
     takes_overflows,
     with_fallbacks_noted,
 )
-from elbowroom_langchain.node import node_stream
+from elbowroom_langchain.watching import Watcher
 
 MARK = "elbowroom_trimmer"
 """The key in a call's metadata by which a handler knows that its own trimmer has measured the call."""
 
 _BYPASSED = "the summarizer would bypass the steps ahead of the model. Put those ahead of the trimmer"
 
+Deliver = Callable[[list[BaseMessage], RunnableConfig], Awaitable[Any]]
+Send = Callable[[Request[BaseMessage]], Awaitable[Any]]
+
+
+@dataclass(frozen=True)
+class _Found:
+    """A call's input, taken apart."""
+
+    turn: Turn[BaseMessage]
+    system: Sequence[BaseMessage]
+    config: RunnableConfig
+
 
 class Trimmer(Runnable[LanguageModelInput, Any]):
     """Get one from `ElbowroomCallbackHandler.trimmer(model)`, and pass it the whole history on each call."""
 
-    def __init__(self, model: Runnable[Any, Any], engine: Engine, find_host: ProcessCache) -> None:
+    def __init__(self, model: Runnable[Any, Any], lists: Lists) -> None:
         self._model = self._summarizing = model
-        self._engine, self._process_cache = engine, find_host
+        self._lists, self._engine = lists, lists.room.engine
         self._fallbacks: Sequence[Runnable[Any, Any]] = ()
         # Each model of with_fallbacks has a trimmer of its own, since its limits say nothing of another's.
         models, errors = alternatives(model)
         self._unmanaged = model
         """What takes a call that this trimmer does not manage."""
         if len(models) > 1:
-            main, *others = trimmers = [Trimmer(each, engine, find_host) for each in models]
+            main, *others = trimmers = [Trimmer(each, lists) for each in models]
             for place, trimmer in enumerate(trimmers):
                 trimmer._summarizing, trimmer._fallbacks = model, models[place + 1 :] if takes_overflows(errors) else ()
             self._unmanaged = main.with_fallbacks(others, exceptions_to_handle=errors)
@@ -69,11 +78,14 @@ class Trimmer(Runnable[LanguageModelInput, Any]):
     def profile(self) -> Any:
         return getattr(BoundModel.of(self._model).model, "profile", None)
 
-    def conversation(self, messages: LanguageModelInput, config: RunnableConfig | None = None) -> Conversation:
-        """The handle on a history. A list is read afresh each time, so the handle follows one that is appended to."""
+    def conversation(self, messages: Any, config: RunnableConfig | None = None) -> Conversation:
+        """The handle on a history: a list of messages, or a compiled graph whose thread holds them under `messages`.
+
+        Either is read afresh each time, so the handle follows a conversation that goes on.
+        """
         config = ensure_config(config)
-        host = partial(ListHost, self._process_cache, messages, config, partial(self._setup, config, {}))
-        return Conversation(self._engine, host)
+        open_handle = self._lists.graph_conversation if hasattr(messages, "get_state") else self._lists.conversation
+        return open_handle(messages, config, partial(self._setup, config, {}))
 
     def invoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return run(self._invoke(SYNC, input, config, kwargs))
@@ -82,16 +94,16 @@ class Trimmer(Runnable[LanguageModelInput, Any]):
         return await self._invoke(ASYNC, input, config, kwargs)
 
     def stream(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
-        if (host := self._host(SYNC, input, config, kwargs)) is None:
+        if (found := self._find(SYNC, input, config, kwargs)) is None:
             yield from self._unmanaged.stream(input, config, **kwargs)
             return
 
         async def begin(messages: list[BaseMessage], marked: RunnableConfig) -> tuple[list[Any], Iterator[Any]]:
             rest = iter(self._model.stream(messages, marked, **kwargs))
             first = next(rest, None)
-            return [first] * (first is not None), rest
+            return [] if first is None else [first], rest
 
-        with self._call(host, begin) as (call, send):
+        with self._call(found, SYNC, begin) as (call, send):
             chunks, rest = run(call.start(send))
             yield from chunks
             for chunk in rest:
@@ -103,7 +115,7 @@ class Trimmer(Runnable[LanguageModelInput, Any]):
     async def astream(
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        if (host := await ASYNC.work(self._host, ASYNC, input, config, kwargs)) is None:
+        if (found := await ASYNC.work(self._find, ASYNC, input, config, kwargs)) is None:
             async for chunk in self._unmanaged.astream(input, config, **kwargs):
                 yield chunk
             return
@@ -111,9 +123,9 @@ class Trimmer(Runnable[LanguageModelInput, Any]):
         async def begin(messages: list[BaseMessage], marked: RunnableConfig) -> tuple[list[Any], AsyncIterator[Any]]:
             rest = aiter(self._model.astream(messages, marked, **kwargs))
             first = await anext(rest, None)
-            return [first] * (first is not None), rest
+            return [] if first is None else [first], rest
 
-        with self._call(host, begin) as (call, send):
+        with self._call(found, ASYNC, begin) as (call, send):
             chunks, rest = await call.start(send)
             for chunk in chunks:
                 yield chunk
@@ -128,36 +140,30 @@ class Trimmer(Runnable[LanguageModelInput, Any]):
     ) -> Any:
         model = self._unmanaged
         invoke = partial(mode.either, partial(model.invoke, **options), partial(model.ainvoke, **options))
-        if (host := await mode.work(self._host, mode, input, config, options)) is None:
+        if (found := await mode.work(self._find, mode, input, config, options)) is None:
             return await invoke(input, config)
-        with self._call(host, invoke) as (call, send):
+        with self._call(found, mode, invoke) as (call, send):
             return await call.run(send, read_reply)
 
     @contextmanager
-    def _call(
-        self, host: LangChainHost, deliver: Callable[[list[BaseMessage], RunnableConfig], Awaitable[Any]]
-    ) -> Iterator[tuple[Call[BaseMessage], Callable[[Request[BaseMessage]], Awaitable[Any]]]]:
-        engine, config, cached = self._engine, host.config, host.home.cached
-        cached.setup, cached.messages = host.setup, () if host.home.identity.conversation_id is None else host.messages
-        host.on_stream = node_stream(config) if "langgraph_node" in config.get("metadata", {}) else None
-        if host.setup.watch_only_reason:
-            engine.say_watching(host.setup.watch_only_reason)
-        call = Call(engine, host, host.messages)
-        marked = spans.marking({**config, "metadata": {**config.get("metadata", {}), MARK: id(engine)}}, call)
-        with host.cache.turn():
-            yield call, lambda request: deliver([*host.setup.system, *request.messages], marked)
+    def _call(self, found: _Found, mode: RunMode, deliver: Deliver) -> Iterator[tuple[Call[BaseMessage], Send]]:
+        if found.turn.watch_only_reason:
+            self._engine.say_watching(found.turn.watch_only_reason)
+        call, config = self._lists.room.call(found.turn, mode), found.config
+        marked = Watcher(call).added_to({**config, "metadata": {**config.get("metadata", {}), MARK: id(self._engine)}})
+        with call.in_progress():
+            yield call, lambda request: deliver([*found.system, *request.messages], marked)
 
-    def _host(
+    def _find(
         self, mode: RunMode, input: LanguageModelInput, config: RunnableConfig | None, options: Mapping[str, Any]
-    ) -> LangChainHost | None:
+    ) -> _Found | None:
         """None if its models' own trimmers take the call, or if Elbowroom fails here."""
         if self._unmanaged is not self._model:
             return None
         config, (system, messages) = ensure_config(config), split_system(as_messages(input))
         with self._engine.harmless():
-            home = self._process_cache.home(mode, Identity.of(config), messages, True)
             setup = self._setup(config, options, system, messages)
-            return LangChainHost(mode, home, setup, messages, config, in_call=True)
+            return _Found(self._lists.turn_of_call(messages, setup, config, mode), system, config)
         return None
 
     def _setup(
@@ -185,7 +191,7 @@ class Trimmer(Runnable[LanguageModelInput, Any]):
         )
 
     def _around(self, method: str, *arguments: Any, **kwargs: Any) -> "Trimmer":
-        return Trimmer(getattr(self._model, method)(*arguments, **kwargs), self._engine, self._process_cache)
+        return Trimmer(getattr(self._model, method)(*arguments, **kwargs), self._lists)
 
 
 def _joined(chunks: list[Any]) -> Reply[BaseMessage]:
