@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
@@ -11,6 +12,7 @@ from langchain.agents.middleware.types import PrivateStateAttr, ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.stores import ByteStore
+from langgraph.store.base import BaseStore
 from typing_extensions import NotRequired
 
 from elbowroom import Conversation, Settings
@@ -20,15 +22,15 @@ from elbowroom.integration import (
     CompactionHook,
     Engine,
     Listener,
+    Room,
     RunMode,
     SummaryFunction,
     run,
-    tools,
-    use_tool,
 )
 from elbowroom_langchain import threads
 from elbowroom_langchain.agent_call import AgentCall, Response
 from elbowroom_langchain.agents import Agents
+from elbowroom_langchain.graph_store import as_byte_store
 from elbowroom_langchain.identity import Identity
 from elbowroom_langchain.tools import state_values
 
@@ -60,10 +62,11 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
         summarizer: Runnable[Any, Any] | SummaryFunction | None = None,
         on_event: Listener | None = None,
         before_compaction: CompactionHook | None = None,
-        store: ByteStore | None = None,
+        store: ByteStore | BaseStore | None = None,
         **overrides: Unpack[Overrides],
     ) -> None:
-        self._agents = Agents(Engine(settings, overrides, summarizer, on_event, Runnable, before_compaction), store)
+        engine = Engine(settings, overrides, summarizer, on_event, Runnable, before_compaction)
+        self._agents = Agents(Room(engine, as_byte_store(store)))
         self.tools = list(self._agents.tools.values())
 
     @classmethod
@@ -107,17 +110,13 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
     async def _refusal(self, mode: RunMode, request: ToolCallRequest) -> ToolMessage | None:
         """The result of a call that must not run, because it holds text that Elbowroom shortened."""
         call, agents = request.tool_call, self._agents
-        if not tools.cuts_in(call["name"], call["args"]):
-            return None
-        store = getattr(request.runtime, "store", None)
-        with agents.engine.harmless():
-            host = await mode.work(agents._tool_host, mode, _config(request), state_values(request.state), store)
-            if (answer := await use_tool(agents.engine, host, call["name"], call["args"])).is_error:
-                return ToolMessage(answer.text, tool_call_id=call["id"], name=call["name"], status="error")
-        return None
+        values, store = state_values(request.state), getattr(request.runtime, "store", None)
+        find = partial(agents.turn_of_tool, mode, _config(request), values, store)
+        objection = await agents.room.objection(lambda mode: mode.work(find), mode, call["name"], call["args"])
+        return ToolMessage(objection, tool_call_id=call["id"], name=call["name"], status="error") if objection else None
 
     def _turn(self, request: ToolCallRequest) -> AbstractContextManager[None]:
-        return self._agents.process_cache.cached(Identity.of(_config(request)), ()).cache.turn()
+        return self._agents.room.keeper.cache(Identity.of(_config(request)).key()).turn()
 
 
 def _config(request: ToolCallRequest) -> RunnableConfig:

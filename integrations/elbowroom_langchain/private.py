@@ -20,14 +20,12 @@ def has_checkpointer(config: RunnableConfig) -> bool:
 def model_call(handler: Handler) -> Handler | None:
     """The handler that calls the model. It is not `handler` itself where more middleware comes first.
 
-    None if that cannot be told. A handler that `create_agent` did not make is taken at its word.
+    None unless it is recognised as `create_agent`'s own, since any other may change a request.
     """
     known = _closure(handler)
-    if known.keys() >= {"inner", "handler", "accumulated_commands"}:
-        last: Handler = known["handler"]
-        return last
-    is_langchains = getattr(handler, "__module__", None) == "langchain.agents.factory"
-    return handler if binder(handler) or not is_langchains else None
+    is_chain = _is_the_factorys(handler) and known.keys() >= {"inner", "handler", "accumulated_commands"}
+    last: Handler = known["handler"] if is_chain else handler
+    return last if _is_the_factorys(last) and last.__name__.startswith("_execute_model") else None
 
 
 def ending_in(handler: Any, last: Handler) -> Handler:
@@ -76,6 +74,11 @@ def configured_model(model: Any, config: RunnableConfig) -> Any:
     return model
 
 
+def _is_the_factorys(function: object) -> bool:
+    """By its code, since a wrapper may have copied its name."""
+    return isinstance(function, FunctionType) and function.__globals__.get("__name__") == "langchain.agents.factory"
+
+
 def _wrappers(chain: object) -> list[Any]:
     if middleware := getattr(getattr(chain, "__wrapped__", None), "__self__", None):
         return [middleware]
@@ -94,7 +97,7 @@ def _closure(function: object) -> dict[str, Any]:
     if not isinstance(function, FunctionType):
         return {}
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    return {name: cell.cell_contents for name, cell in cells}
+    return {name: cell.cell_contents for name, cell in cells if cell != CellType()}  # One may be yet to be filled.
 
 
 def anthropic_client(model: Any) -> Any:

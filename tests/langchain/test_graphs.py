@@ -173,4 +173,4 @@ def test_state_in_a_checkpoint_is_in_no_output_and_can_be_left_out_of_streams(mo
 
 def test_a_store_of_the_wrong_kind_fails_at_once():
     with pytest.raises(SettingsError, match="ByteStore"):
-        ElbowroomMiddleware(store=InMemoryStore())
+        ElbowroomMiddleware(store="redis://localhost")

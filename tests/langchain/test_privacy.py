@@ -1,6 +1,8 @@
 """What middleware keeps from the model reaches no provider: not in a summary request, a digest or recall."""
 
+import asyncio
 import json
+import sys
 
 import pytest
 from langchain.agents import create_agent
@@ -13,7 +15,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command
 
-from elbowroom_langchain import ElbowroomCallbackHandler, ElbowroomMiddleware, private
+from elbowroom_langchain import ElbowroomCallbackHandler, ElbowroomMiddleware
 from tests.langchain.talking import THREAD, atalk, fetch, talk, turn
 from tests.support.agents import SUMMARY, agent_calls, prose, summary_calls, worker
 from tests.support.provider import Reply, in_order
@@ -245,12 +247,85 @@ def test_later_middleware_that_only_watches_has_what_the_model_gets(model, provi
     assert SUMMARY in answered[-1][0] and len(answered[-1]) < 20
 
 
-def test_where_later_middleware_cannot_be_followed_no_summary_is_written(model, provider, monkeypatch):
-    monkeypatch.setattr(private, "model_call", lambda handler: None)
-    agent, chat = build(model, Filter(scrubbed), False, InMemorySaver(), auto_compact=True)
+class Timed(ElbowroomMiddleware):
+    """Its handler is not `create_agent`'s, so Elbowroom cannot act after later middleware, or tell if there is any."""
+
+    def wrap_model_call(self, request, handler):
+        return super().wrap_model_call(request, lambda final: handler(final))
+
+
+def subclassed(model, change, saver, **settings):
+    room = Timed(auto_compact=True, **settings)
+    agent = create_agent(model, middleware=[room, Filter(change)], checkpointer=saver)
+    return agent, room.conversation(agent, THREAD)
+
+
+@pytest.mark.parametrize("change", [scrubbed, flagged_scrubbed, flagged_dropped, written_anew])
+@pytest.mark.parametrize("workers", ["one", "one for each turn"])
+def test_a_filter_that_cannot_be_passed_is_caught_by_what_the_model_gets(model, provider, change, workers):
+    saver = InMemorySaver()
+    agent, chat = subclassed(model, change, saver)
+    agent.invoke({"messages": ["Hello.", opening()]}, THREAD)
+    for number in range(14):
+        agent, chat = (agent, chat) if workers == "one" else subclassed(model, change, saver)
+        talk(agent, 1, number)
+    provider.script = in_order(RECALL)
+    agent.invoke({"messages": ["Look it up."]}, THREAD)
+    assert "would go around it" in chat.compactions()[0].fallback
+    assert "Hello." in provider.requests[-1].blocks[0].text
+    assert leaks(provider) == summary_calls(provider) == []
+
+
+def test_a_filter_that_cannot_be_passed_and_hides_nothing_costs_nothing(model, provider):
+    saver = InMemorySaver()
+    subclassed(model, scrubbed, saver)[0].invoke({"messages": ["The customer is Pat."]}, THREAD)
+    for number in range(14):
+        talk(subclassed(model, scrubbed, saver)[0], 1, number)
+    provider.script = in_order(RECALL)
+    subclassed(model, scrubbed, saver)[0].invoke({"messages": ["Look it up."]}, THREAD)
+    assert SUMMARY in provider.requests[-1].text and "[withheld]" not in provider.requests[-1].text
+    assert "The customer is Pat." in provider.requests[-1].blocks[-1].text
+
+
+@pytest.mark.parametrize("turns", [10, 30], ids=["due", "too large"])
+def test_a_history_that_such_a_filter_has_yet_to_see_is_first_shown_or_else_withheld(model, provider, turns):
+    agent, chat = subclassed(model, flagged_scrubbed, InMemorySaver(), auto_compact_threshold=0.6)
+    past = [message for number in range(turns) for message in (AIMessage("Done."), *turn(number)["messages"])]
+    agent.invoke({"messages": [opening(), *past]}, THREAD)
+    assert ["has not seen" in report.fallback for report in chat.compactions()] == ([] if turns == 10 else [True])
+    provider.script = in_order(RECALL)
+    agent.invoke({"messages": ["Look it up."]}, THREAD)
+    assert chat.compactions() and leaks(provider) == []
+
+
+@pytest.mark.parametrize("change", [flagged_scrubbed, flagged_dropped, written_anew])
+def test_a_filter_that_first_hides_something_after_a_compaction(model, provider, change):
+    saver = InMemorySaver()
+    agent, chat = build(model, Filter(change), False, saver, auto_compact=True)
     talk(agent, 14)
-    assert "cannot tell" in chat.compactions()[0].fallback
-    assert summary_calls(provider) == []
+    agent.invoke({"messages": [opening(), "Thanks."]}, THREAD)
+    for number in range(14, 28):
+        talk(build(model, Filter(change), False, saver, auto_compact=True)[0], 1, number)
+    assert len(summary_calls(provider)) >= 2 and not any(report.fallback for report in chat.compactions())
+    assert leaks(provider) == provider.refusals == []
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="TaskGroup came with Python 3.11.")
+@pytest.mark.parametrize("change", [scrubbed, list])
+async def test_later_middleware_may_call_the_model_in_a_task_group(model, provider, change):
+    seen = []
+
+    @wrap_model_call
+    async def grouped(request, handler):
+        async with asyncio.TaskGroup() as group:
+            call = group.create_task(handler(request.override(messages=change(request.messages))))
+        seen.append(call.result())
+        return call.result()
+
+    agent, _ = build(model, grouped, False, InMemorySaver(), auto_compact=True)
+    await agent.ainvoke({"messages": [opening() if change is scrubbed else "Hello."]}, THREAD)
+    await atalk(agent, 14)
+    assert len(seen) == 15 and SUMMARY in provider.requests[-1].text and leaks(provider) == []
 
 
 @pytest.mark.parametrize("is_first", [True, False], ids=["before the trimmer", "inside it"])
