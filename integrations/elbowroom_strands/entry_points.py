@@ -23,17 +23,16 @@ from elbowroom.integration import (
     SummaryFunction,
     holds_history,
     tools,
-    use_tool,
     watching_error,
 )
 from elbowroom_strands import middleware, models, private
 from elbowroom_strands.answers import AnswerMarker
 from elbowroom_strands.archive import Archive
-from elbowroom_strands.host import StrandsHost
 from elbowroom_strands.manager import PerAgentManager
 from elbowroom_strands.own_tools import OwnTools
 from elbowroom_strands.sources import mark_sources
 from elbowroom_strands.teams import Parking
+from elbowroom_strands.turns import read_turn
 from elbowroom_strands.window import name_messages
 
 if TYPE_CHECKING:
@@ -64,7 +63,8 @@ class _Elbowroom:
 
     def conversation(self, agent: Agent) -> Conversation:
         """The handle on this agent's conversation."""
-        return Conversation(self._engine, partial(StrandsHost, agent, self._manager(agent)))
+        manager = self._manager(agent)
+        return manager.room.conversation(partial(read_turn, agent, manager))
 
     def _manager(self, agent: Agent) -> PerAgentManager:
         manager = _managers[agent]() if isinstance(agent, Agent) and agent in _managers else None
@@ -113,11 +113,10 @@ class _Elbowroom:
 
     async def _refuse_shortened_text(self, event: BeforeToolCallEvent) -> None:
         name, arguments = event.tool_use["name"], event.tool_use["input"]
-        if event.cancel_tool or not tools.cuts_in(name, arguments):
-            return
-        host = StrandsHost(event.agent, self._manager(event.agent), ASYNC)
-        if (answer := await use_tool(self._engine, host, name, arguments)).is_error:
-            event.cancel_tool = answer.text
+        manager = self._manager(event.agent)
+        if not event.cancel_tool:
+            turn = partial(read_turn, event.agent, manager)
+            event.cancel_tool = await manager.room.objection(turn, ASYNC, name, arguments) or False
 
 
 class ElbowroomConversationManager(_Elbowroom, ConversationManager):

@@ -9,16 +9,15 @@ from strands.agent.conversation_manager import ConversationManager
 from strands.hooks import BeforeModelCallEvent, HookOrder, HookRegistry
 from strands.middleware import InvokeModelContext, MiddlewareNext, TypedEvent
 from strands.session import RepositorySessionManager
-from strands.types.content import Message
-from strands.types.tools import ToolSpec
+from strands.types.content import Message, split_system_prompt
 
 from elbowroom import Conversation
-from elbowroom.integration import ConversationCache, Engine, Record, State, decode
+from elbowroom.integration import Call, Engine, Filters, Record, Room, State, decode
 from elbowroom_strands import private
 from elbowroom_strands.archive_index import ArchiveIndex, digest_message, is_digest, name, read_index
+from elbowroom_strands.filters import filters_of, name_by_place
 from elbowroom_strands.messages import StrandsAdapter
 from elbowroom_strands.own_tools import OwnTools
-from elbowroom_strands.screening import Screening, Screens
 from elbowroom_strands.stores import MemoryStore
 
 KEY = "elbowroom"
@@ -63,7 +62,11 @@ class Saved:
         """Anything else can wait for the end of the turn."""
         new, old = self.state.usage, other.state.usage
         is_same = self.state.compaction is other.state.compaction and self.index is other.index
-        return not is_same or (new.warned, new.reminders) != (old.warned, old.reminders)
+        return not is_same or (new.warned, new.reminders, new.seen.is_bypassed) != (
+            old.warned,
+            old.reminders,
+            old.seen.is_bypassed,
+        )
 
     @property
     def adapter(self) -> StrandsAdapter:
@@ -82,14 +85,18 @@ class PerAgentManager(ConversationManager):
         super().__init__()
         self.engine, self.conversation, self.tools = engine, conversation, tools
         self.watch_only_reason = watch_only_reason
-        self.cache = ConversationCache()
-        self.screening = Screening()
+        self.room = Room(engine)
+        """One for each agent, so that its cache goes with it."""
+        self.filters = Filters()
+        """As they were at the latest call."""
+        self.running: tuple[Call[Message], list[Message]] | None = None
+        """The call that is on its way through later middleware, and the messages that it sent on."""
+        self.screening: object = None
+        """As release 0.2.0 stored it, until the next turn reads it."""
         self.undo_points = MemoryStore()
         """For an agent with no storage."""
         self.filed: tuple[list[str], list[Record]] = ([], [])
         """The records on these pages, as they were last read."""
-        self.last_tools: list[ToolSpec] | None = None
-        """The user's tools as middleware left them for the latest call."""
         self._saved = Saved()
         self._dumped: dict[str, Any] | None = None
         """A repository session writes it all again after each message at which it differs."""
@@ -108,7 +115,7 @@ class PerAgentManager(ConversationManager):
         self.saved = replace(self.saved, **changes)
 
     def register_hooks(self, registry: HookRegistry, **kwargs: Any) -> None:
-        registry.add_callback(BeforeModelCallEvent, self._follow_screens, order=HookOrder.SDK_LAST)
+        registry.add_callback(BeforeModelCallEvent, self._count_filters, order=HookOrder.SDK_LAST)
 
     def apply_management(self, agent: Agent, **kwargs: Any) -> None:
         """Strands calls this just before it stores a finished turn. Compaction happens before each model call."""
@@ -124,29 +131,33 @@ class PerAgentManager(ConversationManager):
 
     def get_state(self) -> dict[str, Any]:
         if self._dumped is None:
-            self._dumped = self.saved.dump() | ({"screening": self.screening.dump()} if self.screening else {})
+            self._dumped = self.saved.dump() | ({"screening": self.screening} if self.screening else {})
         ours = {"removed_message_count": self.saved.index.offset, KEY: dict(self._dumped)}
         return _DEFAULT_STATE | self.saved.foreign | ours
 
     def restore_from_session(self, state: dict[str, Any]) -> list[Message] | None:
         self.saved = Saved.read(state)
-        self.screening = Screening((state.get(KEY) or {}).get("screening"))
+        self.screening = (state.get(KEY) or {}).get("screening")
         return list(self.saved.index.head) or None
 
     def flagged(self, messages: list[Message]) -> list[str]:
         is_pinned = self.saved.adapter.is_pinned
         return [name(message) for message in messages if "metadata" in message and is_pinned(message)]
 
-    def _follow_screens(self, event: BeforeModelCallEvent) -> None:
+    def _count_filters(self, event: BeforeModelCallEvent) -> None:
         with self.engine.harmless():
-            self.screening.expect(screens := Screens.of(event.agent))
-            if screens.inner:
+            self.filters = Filters(1, 1)  # If they cannot be counted, there may be some on both sides.
+            self.filters = filters_of(event.agent)
+            if self.filters.after:
                 private.add_innermost(event.agent, self._watch)
 
     async def _watch(
         self, context: InvokeModelContext, proceed: MiddlewareNext[InvokeModelContext, TypedEvent]
     ) -> AsyncGenerator[TypedEvent, None]:
         with self.engine.harmless():
-            self.screening.sent(context)
+            if self.running:
+                call, sent = self.running
+                name_by_place(context.messages, sent)
+                await call.shown(context.messages, split_system_prompt(context.system_prompt)[0] or "")
         async for event in proceed(context):
             yield event

@@ -14,6 +14,7 @@ from elbowroom.integration import (
     INHERITED,
     REMINDER,
     Edit,
+    Format,
     Other,
     ProviderSummary,
     Request,
@@ -31,7 +32,7 @@ from elbowroom_strands.sources import source_of
 
 
 @dataclass(frozen=True, slots=True)
-class StrandsAdapter:
+class StrandsAdapter(Format[Message]):
     summary_id: str | None = None
     """The message in which Strands' own summarizing manager left its summary."""
     keeps_names: bool = True

@@ -3,8 +3,9 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from contextlib import aclosing
+from functools import partial
 from typing import Any, cast
 
 from strands import Agent
@@ -13,12 +14,12 @@ from strands.types.content import Message
 from strands.types.exceptions import ContextWindowOverflowException
 from strands.types.tools import ToolResult, ToolResultStatus, ToolUse
 
-from elbowroom import ContextTooLargeError, Event
-from elbowroom.integration import ASYNC, Call, Request, Tool, use_tool
+from elbowroom import ContextTooLargeError
+from elbowroom.integration import ASYNC, Request, Tool
 from elbowroom_strands import models
-from elbowroom_strands.host import StrandsHost
-from elbowroom_strands.manager import KEY, PerAgentManager
+from elbowroom_strands.manager import PerAgentManager
 from elbowroom_strands.messages import joined
+from elbowroom_strands.turns import prefix_of, read_turn, turn_of_call
 
 Next = MiddlewareNext[InvokeModelContext, TypedEvent]
 
@@ -47,11 +48,7 @@ async def _attempts(
     relay = _Relay()
     harmless, call = manager.engine.harmless, None
     with harmless():
-        host = StrandsHost(agent, manager, ASYNC, context, relay.put)
-        call = Call(manager.engine, host, context.messages)
-        if manager.screening:
-            manager.last_tools = host.prefix.tools
-            await ASYNC.work(manager.screening.received, agent, context)
+        call = manager.room.call(turn_of_call(agent, manager, context, ASYNC, relay.put), ASYNC)
     while call:
         preparing = asyncio.ensure_future(call.prepare())
         async with aclosing(relay.during(preparing, agent.cancel_signal)) as events:
@@ -63,8 +60,12 @@ async def _attempts(
         request, outgoing = preparing.result(), context
         with harmless():
             offer(manager, agent, request.tools)
-            outgoing = context if manager.watch_only_reason else _context_for(request, context, host)
-            manager.screening.handing_on(context, outgoing)
+            outgoing = (
+                context
+                if manager.watch_only_reason or request.is_unmanaged
+                else _context_for(request, context, manager)
+            )
+        manager.running = (call, outgoing.messages)
         stop, is_first = None, True
         try:
             async for event in proceed(outgoing):
@@ -80,6 +81,8 @@ async def _attempts(
             if await call.recover(error):
                 continue
             raise
+        finally:
+            manager.running = None
         if stop is None:
             return
         is_done = True
@@ -97,17 +100,23 @@ async def _attempts(
 def offer(manager: PerAgentManager, agent: Agent, tools: Iterable[Tool]) -> None:
     async def use(tool_use: ToolUse, caller: object) -> ToolResult:
         # Another agent that was handed the tool reads this agent's conversation with it.
-        host, is_recorded = StrandsHost(agent, manager, ASYNC), caller is agent and agent.is_invoking
+        turn, is_recorded = partial(read_turn, agent, manager), caller is agent and agent.is_invoking
         arguments = tool_use["input"] if isinstance(tool_use["input"], dict) else {}
-        answer = await use_tool(manager.engine, host, tool_use["name"], arguments, is_recorded)
+        answer = await manager.room.use_tool(turn, ASYNC, tool_use["name"], arguments, is_recorded)
         status: ToolResultStatus = "error" if answer.is_error else "success"
         return {"toolUseId": tool_use["toolUseId"], "status": status, "content": [{"text": answer.text}]}
 
     manager.tools.add(tools, use)
 
 
-def _context_for(request: Request[Message], context: InvokeModelContext, host: StrandsHost) -> InvokeModelContext:
-    messages, trailing, tools = joined(request), context.dynamic_trailing_blocks, host.prefix.tool_specs(request)
+def _context_for(
+    request: Request[Message], context: InvokeModelContext, manager: PerAgentManager
+) -> InvokeModelContext:
+    messages, trailing, tools = (
+        joined(request),
+        context.dynamic_trailing_blocks,
+        prefix_of(context, manager).tool_specs(request),
+    )
     if trailing:  # Counted from the end, where a reminder may have been added.
         trailing += max(0, len(messages[-1]["content"]) - len(context.messages[-1]["content"]))
     return context.replace(messages=messages, tool_specs=tools, dynamic_trailing_blocks=trailing)
@@ -120,8 +129,8 @@ class _Relay:
         self._events: deque[TypedEvent] = deque()
         self._wake = asyncio.Event()
 
-    def put(self, event: Event) -> None:
-        self._events.append(TypedEvent({KEY: event.to_dict()}))
+    def put(self, item: Mapping[str, Any]) -> None:
+        self._events.append(TypedEvent(dict(item)))
         self._wake.set()
 
     def drain(self) -> Iterable[TypedEvent]:
