@@ -49,7 +49,8 @@ def offered(settings: Settings, has_compacted: bool) -> tuple[Tool, ...]:
     cuts_results = any(isinstance(rule, int) for rule in (settings.tool_rules or {}).values())
     recall = (compacts or cuts_results) if settings.recall_tool is None else settings.recall_tool
     remember = settings.reminders is not None if settings.remember_tool is None else settings.remember_tool
-    return (RECALL,) * recall + (REMEMBER,) * remember + (COMPACT,) * settings.compact_tool
+    choices = ((RECALL, recall), (REMEMBER, remember), (COMPACT, settings.compact_tool))
+    return tuple(tool for tool, is_on in choices if is_on)
 
 
 def possible(settings: Settings) -> tuple[Tool, ...]:

@@ -96,7 +96,7 @@ class Compactor(Generic[N]):
             advice = " Set the elbowroom logger to DEBUG to see the error, or pass another summarizer."
             engine.say_once(
                 f"Compacting without a summary, because {failure.reason}. The rest of the digest is kept."
-                + advice * bool(outcome.calls)
+                + (advice if outcome.calls else "")
             )
         return outcome
 

@@ -19,7 +19,7 @@ class LastRequest(Generic[N]):
     """Without what other middleware added for that call alone."""
     newest: N
     length: int
-    """That of the history which ended in `newest`."""
+    """The number of messages in the history that ended in `newest`."""
 
     @classmethod
     def of(cls, measurement: Measurement[N], request: Request[N]) -> "LastRequest[N] | None":
@@ -37,5 +37,5 @@ class LastRequest(Generic[N]):
             start = next(places, -1) + 1
         else:
             is_same = format.shapes(messages[self.length - 1 : self.length]) == format.shapes([self.newest])
-            start = self.length * is_same
+            start = self.length if is_same else 0
         return replace(self.request, messages=[*self.request.messages, *messages[start:]]) if start else None

@@ -108,7 +108,8 @@ def too_large(measurement: Measurement[Any]) -> ContextTooLargeError:
     if measurement.is_too_heavy:
         fixes.append("raise any limit that a proxy puts on requests" if kind == "bytes" else "send fewer files")
     else:
-        fixes += ["lower the cap on the reply"] * (window.limit < (1 - _WORTH_A_FIX) * window.size)
+        if window.limit < (1 - _WORTH_A_FIX) * window.size:
+            fixes.append("lower the cap on the reply")
         fixes.append(_LAST_FIXES.get(window.source, "use a model with a larger window"))
     advice = ", or ".join(dict.fromkeys(fixes))
     return ContextTooLargeError(

@@ -7,6 +7,10 @@ from elbowroom import tools
 from elbowroom.request.measurement import Measurement
 
 _BYTES_A_TOKEN = 5
+_ROOM_IF_CALIBRATED, _ROOM_IF_NOT, _OF_TARGET = 0.96, 0.92, 0.97
+"""The count after a compaction is a fresh estimate, so each goal is met with a little to spare."""
+_DOUBT_IF_SETTLED, _DOUBT_IF_NOT = 1.12, 1.25
+"""How much larger than its estimate new text may be, by whether the provider has reported on much text yet."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +44,7 @@ class Goals:
             return scale.estimate(int(tokens)) - head
 
         size = max(1, estimate(window.size) - estimate(0))
-        # The count after a compaction is a fresh estimate, so each goal is met with a little to spare.
-        room = estimate(window.room * (0.96 if measurement.calibration else 0.92))
+        room = estimate(window.room * (_ROOM_IF_CALIBRATED if measurement.calibration else _ROOM_IF_NOT))
         if (most_bytes := window.caps.get("bytes")) is not None:
             room = min(room, most_bytes // _BYTES_A_TOKEN - head)
         # Where the reply's room brings compaction on early, it goes deeper in proportion.
@@ -50,7 +53,7 @@ class Goals:
             window=size,
             room=room,
             trigger=min(room, estimate(window.size * settings.auto_compact_threshold)),
-            target=int(0.97 * min(estimate(settings.target * window.size) + head, share * (room + head))) - head,
+            target=int(_OF_TARGET * min(estimate(settings.target * window.size) + head, share * (room + head))) - head,
             depth=settings.target * size,
-            doubt=(1.12 if scale.is_settled else 1.25) / min(scale.rate, 1),
+            doubt=(_DOUBT_IF_SETTLED if scale.is_settled else _DOUBT_IF_NOT) / min(scale.rate, 1),
         )
