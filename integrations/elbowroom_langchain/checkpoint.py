@@ -74,7 +74,8 @@ class InCheckpoint:
         documents = changes(state, self._stored)
         if not (update := {**documents, **(more or {})}):
             return
-        has_ended = (self.snapshot.values or {}).get("messages") and not self.snapshot.next
+        # A step whose checkpoint could not be written leaves tasks that are done, and so not among the next.
+        has_ended = (self.snapshot.values or {}).get("messages") and not self.snapshot.tasks
         await self.thread.update(self.mode, update)
         # Where no node has run yet in a turn, LangGraph takes the update for input, which drops private keys.
         if not has_ended and not documents.items() <= (await self.thread.snapshot(self.mode)).values.items():

@@ -167,3 +167,15 @@ def test_an_outage_of_the_archive_leaves_no_old_digest_among_the_messages(start,
         assert history(each) == before
         assert each.messages[0]["content"] == [{"text": each.chat.digest()}]
     assert_goes_on(agent.resumed(), before)
+
+
+@pytest.mark.parametrize("home", ["checkpoint"])
+def test_redact_reaches_the_state_that_a_failed_turn_left_pending(home, provider, tmp_path):
+    def prepare(agent):
+        agent.chat.remember("The code word is walrus.", "code")
+        return fill(agent)
+
+    for agent, _, _ in at_each_write(home, provider, tmp_path, prepare, lambda agent: agent.say(LAST_STRAW)):
+        if not agent.agent.get_state(agent.config).next:
+            assert agent.chat.redact("walrus")
+            assert "walrus" not in agent.resumed().chat.export("json")
