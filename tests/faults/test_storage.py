@@ -121,10 +121,12 @@ def test_what_a_new_process_could_not_read_is_not_overwritten(start, monkeypatch
     agent = start(summarizer=summarize, **SMALL)
     before = fill(agent)
     agent.chat.remember("Staging first.", "deploys")
-    agent = agent.resumed()
+    agent, writes = agent.resumed(), []
     with monkeypatch.context() as outage:
         outage.setattr(agent.storage, "mget", fail)
+        outage.setattr(agent.storage, "mset", writes.append)
         assert agent.say(LAST_STRAW) == "Done."
+    assert writes == []
     agent.say("It is back.")
     assert agent.resumed().chat.status().notes == {"deploys": "Staging first."}
     assert_goes_on(agent, before)

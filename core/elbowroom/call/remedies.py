@@ -19,6 +19,8 @@ from elbowroom.turn import Reply
 
 _REASONS: dict[str, RefusalReason] = {"images": "images", "bytes": "bytes"}
 """For caps. The others are all on attachments."""
+_ASSUMED_EXCESS = 1.1
+"""Where a refusal states no size, the request is taken to have been this many times the limit."""
 _STEP_DOWN = 0.8
 """Where a refusal states no limit, the next try has this share of its messages."""
 
@@ -105,7 +107,7 @@ def _from_tokens(measurement: Measurement[N], refusal: Overflow) -> Measurement[
     # Either the count was low or the limit is lower. Blame the count if it could be that far out.
     could_be = 2 * measurement.used if refusal.limit else measurement.used + 2 * measurement.margin
     if could_be > window.limit and not (refusal.size or window.is_guess):
-        return measurement.with_report(int(window.limit * 1.1), is_unchecked=True)
+        return measurement.with_report(int(window.limit * _ASSUMED_EXCESS), is_unchecked=True)
     kind = "attempt" if refusal.limit or (has_uncounted_files and not window.is_guess) else "input"
     return believe(
         measurement,

@@ -20,12 +20,22 @@ from elbowroom.request.tails import rough_tokens
 from elbowroom.turn import Reply
 
 _LOW = 0.7
+"""A report below this share of our count is suspect."""
 _SLOWEST_STEP = 0.45
+"""Reports that grow by less than this share of our count's growth do not follow the requests."""
+_SUMMED = 1.5
+"""With server tools, a report of this many times our count is taken for the sum of their steps."""
 _FILE_FACTOR = 10
 """How many times its estimate a file or an image may turn out to take."""
-_NOISE = 50
+_NOISE, _NOISE_SHARE = 50, 0.02
+"""How far two counts of one request may differ for no reason, in tokens and as a share."""
 _TELLING_GROWTH = 200
+"""The tokens by which requests must have grown before their reports can be said to follow them."""
 _REPORTS_OF_A_CUT = 3
+"""How many reports in a row must stand still before the server is taken to cut prompts."""
+_OF_CUT_REQUEST, _OF_SERVED = 0.8, 0.95
+"""A server that cut a request takes at most the first share of it. No refusal will say that a later request was
+slightly too large, so those are kept within the second share of what it takes."""
 _SMALLEST_CUT = 1_024
 """Half of the smallest usual window. A lower figure that stands still is a placeholder."""
 
@@ -74,7 +84,7 @@ def _is_a_size(measurement: Measurement[Any], reported: int, reply: Entry | None
     # While a server tool runs, the model reads the prompt again at each step, and usage is the sum of those.
     ran_server_tool = reply is not None and rules.ran_server_tool(reply.message)
     has_server_tools = measurement.data.model.has_server_tools or any(tool.builtin for tool in measurement.data.tools)
-    looks_summed = has_server_tools and anchor and reported > 1.5 * measurement.used
+    looks_summed = has_server_tools and anchor and reported > _SUMMED * measurement.used
     was_compacted = reply is not None and reply.restarts
     return not (ran_server_tool or looks_summed or was_compacted or _is_stale(measurement, reported))
 
@@ -99,7 +109,7 @@ def _is_high(measurement: Measurement[Any], reported: int) -> bool:
     if anchor and measurement.estimate >= anchor.estimated:
         files = _FILE_FACTOR * rough_tokens(measurement.unreported)
         jump = reported - anchor.reported - files
-        if jump > far * (measurement.estimate - anchor.estimated) + _NOISE + 0.02 * reported:
+        if jump > far * (measurement.estimate - anchor.estimated) + _NOISE + _NOISE_SHARE * reported:
             return True
     most = far * measurement.estimate + PREAMBLE + (anchor.unseen if anchor else 0)
     return reported > most and reported > most + _FILE_FACTOR * rough_tokens(measurement.view)
@@ -136,9 +146,8 @@ def _from_low(measurement: Measurement[N], reported: int) -> tuple[Measurement[N
         return _unanchored(measurement), False
     # A server may cut to as little as half of what it takes, so the last whole prompt can say more.
     whole = min(measurement.calibration.reported, 2 * reported) if measurement.calibration else 0
-    takes = max(reported, min(whole, int(0.8 * measurement.used)))
-    # No refusal will say that a request was slightly too large, so some room is kept.
-    return believing.believe(_unanchored(measurement), "truncation", int(0.95 * takes), int(takes / _LOW)), True
+    takes = max(reported, min(whole, int(_OF_CUT_REQUEST * measurement.used)))
+    return believing.believe(_unanchored(measurement), "truncation", int(_OF_SERVED * takes), int(takes / _LOW)), True
 
 
 def _is_in_step(measurement: Measurement[Any], reported: int, outlier: Outlier) -> bool:

@@ -63,7 +63,7 @@ class Coverage:
 
         def task(read: Sequence[Entry], previous: tuple[Summary, ...], most: float) -> SummaryTask:
             blank = _joined([*previous, chunk] if read else previous, replaces=len(previous))
-            tokens = min(wanted * bool(read) + sum(map(cost, previous)), int(most) - cost(blank), _MOST)
+            tokens = min((wanted if read else 0) + sum(map(cost, previous)), int(most) - cost(blank), _MOST)
             return SummaryTask(read, previous, max(tokens, 0), is_in_view and bool(read), blank)
 
         # A room too small to share is better spent on one summary.

@@ -46,7 +46,8 @@ def spell_part(part: Part) -> str:
         case ToolCall():
             return "\n".join([f"[call to {part.name}]", *_arguments(part.arguments)])
         case ToolResult():
-            return "\n".join(["[error]"] * part.is_error + [spell_part(inner) for inner in part.parts])
+            lines = [spell_part(inner) for inner in part.parts]
+            return "\n".join(["[error]", *lines] if part.is_error else lines)
         case Media():
             return f"[{' '.join(filter(None, (part.kind, part.format, part.name)))}] {part.text}".rstrip()
         case Thinking():

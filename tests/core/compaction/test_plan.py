@@ -5,7 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from elbowroom import tools
 from elbowroom.call.draft import blank_report, draft
+from elbowroom.call.triggers import Due, is_worthwhile
+from elbowroom.compaction.goals import Goals
 from tests.support.agents import prose
 from tests.support.core import assistant, measure, step, user
 
@@ -110,3 +113,22 @@ def test_any_cut_fits_keeps_the_task_and_parts_no_call_from_its_result(seed):
         assert plan.kept[-1] == before.entries[-1]
         assert sorted([*plan.kept, *plan.leaving], key=lambda entry: entry.index) == before.kept
         assert [id for entry in plan.kept for id in entry.calls] == [id for entry in plan.kept for id in entry.results]
+
+
+@pytest.mark.parametrize("is_calibrated", [False, True])
+def test_its_goals_keep_a_margin_for_a_count_that_is_low(is_calibrated):
+    """What is planned to fill the room must still fit if the provider counts 3% more, and so must the target."""
+    before = measure(turns(30), context_window=WINDOW, reply_tokens=0)
+    before = before.with_report(before.used) if is_calibrated else before
+    goals, head = Goals.of(before), before.head_with(tools.possible(before.settings)).tokens
+    assert 0.9 * WINDOW < 1.03 * (goals.room + head) <= WINDOW
+    assert 1.03 * (goals.target + head) <= before.settings.target * WINDOW
+
+
+def test_a_compaction_that_would_free_little_is_not_worth_the_cache():
+    """Only an urgent compaction is made for so small a gain."""
+    slight = planned([*turns(2, words=300), user(prose(4900))], auto_compact=True, keep=1)
+    assert 0 < slight.gain < 0.1 * WINDOW
+    assert not is_worthwhile(slight, Due("threshold"))
+    assert is_worthwhile(slight, Due("threshold", is_urgent=True))
+    assert is_worthwhile(planned([*turns(30), user("And now?")], auto_compact=True), Due("threshold"))
