@@ -27,7 +27,6 @@ from elbowroom.integration import (
 )
 from elbowroom_strands import middleware, models, private
 from elbowroom_strands.answers import AnswerMarker
-from elbowroom_strands.archive import Archive
 from elbowroom_strands.manager import PerAgentManager
 from elbowroom_strands.own_tools import OwnTools
 from elbowroom_strands.sources import mark_sources

@@ -11,7 +11,7 @@ from strands.types.content import ContentBlock, Message
 
 from elbowroom.integration import WITHHELD, Filters, History, State, seen_through
 from elbowroom_strands import private
-from elbowroom_strands.archive_index import name
+from elbowroom_strands.archive.index import name
 
 _MARK_LENGTH = 8
 

@@ -6,23 +6,22 @@ from dataclasses import replace
 from strands import Agent
 from strands.types.content import Message
 
-from elbowroom import integration
-from elbowroom.integration import CompactionState, Digest, History, RunMode, State, decode
-from elbowroom_strands import redaction, undo_points
-from elbowroom_strands.archive import Archive
-from elbowroom_strands.archive_index import digest_message, name
+from elbowroom.integration import Archive, CompactionState, Digest, History, RunMode, State, decode
+from elbowroom_strands.archive import redaction, undo_points
+from elbowroom_strands.archive.index import digest_message, name
+from elbowroom_strands.archive.session_archive import SessionArchive
+from elbowroom_strands.archive.stores import MemoryStore
 from elbowroom_strands.filters import with_screening, withheld
 from elbowroom_strands.manager import KEY, PerAgentManager, Saved
-from elbowroom_strands.stores import MemoryStore
 from elbowroom_strands.window import LiveWindow, name_messages, without_digests
 
 
-class InSession(integration.Archive[Message]):
+class InSession(Archive[Message]):
     """The store and the archive of one turn."""
 
     def __init__(self, agent: Agent, manager: PerAgentManager, mode: RunMode, in_call: bool) -> None:
         self._agent, self._manager, self._mode, self._in_call = agent, manager, mode, in_call
-        self._archive, self._window = Archive(agent, mode), LiveWindow(agent, manager, mode, in_call)
+        self._archive, self._window = SessionArchive(agent, mode), LiveWindow(agent, manager, mode, in_call)
         self._loaded = State()
 
     async def load(self, history: History) -> State:

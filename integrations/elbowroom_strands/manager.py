@@ -14,11 +14,11 @@ from strands.types.content import Message, split_system_prompt
 from elbowroom import Conversation
 from elbowroom.integration import Call, Engine, Filters, Record, Room, State, decode
 from elbowroom_strands import private
-from elbowroom_strands.archive_index import ArchiveIndex, digest_message, is_digest, name, read_index
+from elbowroom_strands.archive.index import ArchiveIndex, digest_message, is_digest, name, read_index
+from elbowroom_strands.archive.stores import MemoryStore
 from elbowroom_strands.filters import filters_of, name_by_place
 from elbowroom_strands.messages import StrandsAdapter
 from elbowroom_strands.own_tools import OwnTools
-from elbowroom_strands.stores import MemoryStore
 
 KEY = "elbowroom"
 

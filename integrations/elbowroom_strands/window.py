@@ -10,8 +10,8 @@ from strands.types.content import Message
 
 from elbowroom.integration import Record, RunMode, State, digest_id, storage_error
 from elbowroom_strands import private, teams
-from elbowroom_strands.archive import Archive
-from elbowroom_strands.archive_index import digest_message, name
+from elbowroom_strands.archive.index import digest_message, name
+from elbowroom_strands.archive.session_archive import SessionArchive
 from elbowroom_strands.manager import PerAgentManager, Saved
 
 
@@ -32,7 +32,7 @@ class LiveWindow:
         messages = self._agent.messages
         return self.is_busy or len(seen) != len(messages) or any(map(is_not, seen, messages))
 
-    async def adopt(self, archive: Archive, must_succeed: bool) -> None:
+    async def adopt(self, archive: SessionArchive, must_succeed: bool) -> None:
         """Make the archive this session's own, if the window came in a snapshot of another."""
         manager = self._manager
         try:

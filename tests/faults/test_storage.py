@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from elbowroom import ElbowroomError
-from elbowroom_strands.archive import Archive
+from elbowroom_strands.archive.session_archive import SessionArchive
 from tests.faults import homes
 from tests.faults.inspection import exported, history, window
 from tests.faults.scenario import LAST_STRAW, SMALL, assert_goes_on, fill, summarize
@@ -161,7 +161,7 @@ def test_an_outage_of_the_archive_leaves_no_old_digest_among_the_messages(start,
     agent = start(summarizer=summarize, **SMALL)
     before = compacted(agent)
     with monkeypatch.context() as outage:
-        outage.setattr(Archive, "moved", fail)
+        outage.setattr(SessionArchive, "moved", fail)
         for turn in range(8):
             before += [prompt := prose(500, turn), agent.say(prompt)]
     assert len(agent.chat.compactions()) >= 3

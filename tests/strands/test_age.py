@@ -5,7 +5,7 @@ import json
 import pytest
 from strands.session import FileSessionManager
 
-from elbowroom_strands import stored
+from elbowroom_strands.archive import stored
 from tests.strands.support import ask_briefly, files, on_disk, turns_in, wordy
 from tests.support.agents import prose, start
 

@@ -277,7 +277,8 @@ def test_options_in_the_extra_body_are_seen(provider):
 
 
 @pytest.mark.parametrize(
-    "step", ["models.read_reply", "models.describe", "middleware.joined", "keeping.Archive", "manager.filters_of"]
+    "step",
+    ["models.read_reply", "models.describe", "middleware.joined", "keeping.SessionArchive", "manager.filters_of"],
 )
 def test_an_error_in_any_of_its_own_steps_does_not_fail_the_turn(build, monkeypatch, caplog, step):
     def fail(*arguments):

@@ -10,8 +10,8 @@ from elbowroom_cli.saved import files, kinds
 from elbowroom_cli.saved.choice import Choice
 from elbowroom_cli.saved.conversation import Saved
 from elbowroom_cli.saved.usage import reports_in
-from elbowroom_strands import stored
-from elbowroom_strands.archive_index import is_digest
+from elbowroom_strands.archive import stored
+from elbowroom_strands.archive.index import is_digest
 
 
 def in_folder(path: Path, choice: Choice) -> Saved:

@@ -11,11 +11,11 @@ from strands.types.content import Message
 from strands.types.session import SessionMessage
 
 from elbowroom.integration import RunMode
-from elbowroom_strands import undo_points
-from elbowroom_strands.archive import Archive
-from elbowroom_strands.archive_index import ArchiveIndex, Segment, is_segment, name, with_copies
-from elbowroom_strands.log import Log, message_in
-from elbowroom_strands.stores import stem
+from elbowroom_strands.archive import undo_points
+from elbowroom_strands.archive.index import ArchiveIndex, Segment, is_segment, name, with_copies
+from elbowroom_strands.archive.log import Log, message_in
+from elbowroom_strands.archive.session_archive import SessionArchive
+from elbowroom_strands.archive.stores import stem
 
 Change = Callable[[Message], Message]
 
@@ -31,7 +31,7 @@ class Rewrite:
     records: list[SessionMessage] = field(default_factory=list)
     erased: list[str] = field(default_factory=list)
 
-    async def write(self, archive: Archive, mode: RunMode) -> None:
+    async def write(self, archive: SessionArchive, mode: RunMode) -> None:
         if archive.store:
             for key, document in self.documents.items():
                 await archive.store.write(key, document)
@@ -42,7 +42,7 @@ class Rewrite:
 
 
 async def plan(
-    archive: Archive, index: ArchiveIndex, live: Sequence[Message], change: Change, mode: RunMode
+    archive: SessionArchive, index: ArchiveIndex, live: Sequence[Message], change: Change, mode: RunMode
 ) -> Rewrite:
     head, edited = (list(map(change, messages)) for messages in (index.head, index.edited))
     rewrite = Rewrite(index, replace(index, head=head, edited=edited, pages=[]))

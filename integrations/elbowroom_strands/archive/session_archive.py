@@ -15,7 +15,7 @@ from strands.types.content import Message
 from elbowroom import ElbowroomError
 from elbowroom.integration import CompactionState, Record, RunMode
 from elbowroom_strands import private
-from elbowroom_strands.archive_index import (
+from elbowroom_strands.archive.index import (
     ArchiveIndex,
     Document,
     Segment,
@@ -27,8 +27,8 @@ from elbowroom_strands.archive_index import (
     page_of,
     with_copies,
 )
-from elbowroom_strands.log import log_for
-from elbowroom_strands.stores import store_for
+from elbowroom_strands.archive.log import log_for
+from elbowroom_strands.archive.stores import store_for
 
 _RECORDS_AT_HAND = 4
 _PAGE_BYTES = 6000
@@ -37,7 +37,7 @@ _PAGE_BYTES = 6000
 logger = logging.getLogger("elbowroom")
 
 
-class Archive:
+class SessionArchive:
     """For the length of one operation. What it stores counts only once the index that it returns is stored too."""
 
     def __init__(self, agent: Agent, mode: RunMode) -> None:

@@ -10,8 +10,8 @@ from dataclasses import replace
 from strands.types.content import Message
 
 from elbowroom.integration import CompactionState, Digest, digest_id
-from elbowroom_strands.archive_index import ArchiveIndex, is_segment, name, state_in
-from elbowroom_strands.stores import Store
+from elbowroom_strands.archive.index import ArchiveIndex, is_segment, name, state_in
+from elbowroom_strands.archive.stores import Store
 
 KEYS = tuple(f"undo-{number}" for number in range(8))
 _YOUNG = 3

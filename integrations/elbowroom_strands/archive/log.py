@@ -17,7 +17,7 @@ from strands.types.session import SessionMessage
 
 from elbowroom import ElbowroomError
 from elbowroom_strands import private
-from elbowroom_strands.archive_index import ArchiveIndex, name, with_copies
+from elbowroom_strands.archive.index import ArchiveIndex, name, with_copies
 
 
 class Log:

@@ -10,8 +10,8 @@ from strands.types.session import SessionAgent, decode_bytes_values, encode_byte
 
 from elbowroom.integration import RunMode
 from elbowroom_strands import private
-from elbowroom_strands.archive_index import Document
-from elbowroom_strands.log import stores_nothing
+from elbowroom_strands.archive.index import Document
+from elbowroom_strands.archive.log import stores_nothing
 
 INFIX = ".elbowroom."
 

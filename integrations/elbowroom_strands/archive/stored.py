@@ -11,7 +11,7 @@ from strands.types.session import SessionMessage, decode_bytes_values
 
 from elbowroom import ElbowroomError
 from elbowroom.integration import State
-from elbowroom_strands.archive_index import (
+from elbowroom_strands.archive.index import (
     Document,
     Segment,
     conversation,
@@ -20,10 +20,10 @@ from elbowroom_strands.archive_index import (
     is_segment,
     with_copies,
 )
-from elbowroom_strands.log import message_in
+from elbowroom_strands.archive.log import message_in
+from elbowroom_strands.archive.stores import INFIX, decode_document, holder_id, snapshot_path
 from elbowroom_strands.manager import Saved
 from elbowroom_strands.messages import StrandsAdapter
-from elbowroom_strands.stores import INFIX, decode_document, holder_id, snapshot_path
 
 Load = Callable[[Path], Any]
 """Gives the JSON in a file."""
