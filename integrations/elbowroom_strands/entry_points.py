@@ -27,6 +27,7 @@ from elbowroom.integration import (
 )
 from elbowroom_strands import middleware, models, private
 from elbowroom_strands.answers import AnswerMarker
+from elbowroom_strands.archive.session_archive import SessionArchive
 from elbowroom_strands.manager import PerAgentManager
 from elbowroom_strands.own_tools import OwnTools
 from elbowroom_strands.sources import mark_sources
@@ -105,7 +106,7 @@ class _Elbowroom:
     def _after_restore(self, event: AgentInitializedEvent) -> None:
         agent, manager = event.agent, self._manager(event.agent)
         if not manager.watch_only_reason:
-            manager.update(index=Archive(agent, SYNC).reopen(manager.saved.index))
+            manager.update(index=SessionArchive(agent, SYNC).reopen(manager.saved.index))
             name_messages(agent.messages)
             offered = tools.offered(self._engine.settings, bool(manager.saved.state.compaction.records))
             middleware.offer(manager, agent, offered)
