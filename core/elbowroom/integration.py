@@ -6,6 +6,7 @@ Start at `Room`, which runs calls and gives handles, and `Turn`, which is how an
 from elbowroom import tools
 from elbowroom.call.engine import CompactionHook, Engine, Listener
 from elbowroom.call.model_call import Call
+from elbowroom.call.replies import reply_from
 from elbowroom.compaction.summary.prompts import SummaryFunction
 from elbowroom.conversation.commands import COMMANDS
 from elbowroom.errors import storage_error, watching_error
@@ -17,16 +18,17 @@ from elbowroom.history.state import GAUGE, MEMORY, State, StateCopy, changes, de
 from elbowroom.history.usage_state import Filters
 from elbowroom.keeping.keys import Key
 from elbowroom.keeping.stores import ByteStore, StateStore
-from elbowroom.messages import cache_points, markup
-from elbowroom.messages.edits import SCREENSHOT_RESULT, Edit
-from elbowroom.messages.formats.access import fields, first, items, string
+from elbowroom.messages.edits import Edit
+from elbowroom.messages.formats import authors
+from elbowroom.messages.formats.access import fields, first, string
 from elbowroom.messages.formats.blocks import read_content
-from elbowroom.messages.formats.carried import in_extra_fields, signatures_in
+from elbowroom.messages.formats.detection import format_of
+from elbowroom.messages.formats.dialects import ConverseFormat
+from elbowroom.messages.formats.json_format import JsonFormat
+from elbowroom.messages.formats.langchain import LangChainFormat
 from elbowroom.messages.formats.requests import read_request
 from elbowroom.messages.formats.tools import read_tool
-from elbowroom.messages.formats.turns import read_message
-from elbowroom.messages.parts import INHERITED, Message, Other, ProviderSummary, Text, Tool, ToolResult, to_json, walk
-from elbowroom.messages.rewriting import BLANK_SCREEN_URL, rewrite, typed_text
+from elbowroom.messages.parts import Message, Text, Tool, walk
 from elbowroom.providers import summary_options
 from elbowroom.providers.limits import limits_for
 from elbowroom.providers.models import Model, reply_cap
@@ -46,14 +48,11 @@ from elbowroom.visibility.witness import seen_through
 
 __all__ = [
     "ASYNC",
-    "BLANK_SCREEN_URL",
     "COMMANDS",
     "DIGEST",
     "GAUGE",
-    "INHERITED",
     "MEMORY",
     "REMINDER",
-    "SCREENSHOT_RESULT",
     "SEPARATOR",
     "SYNC",
     "WITHHELD",
@@ -63,6 +62,7 @@ __all__ = [
     "CallerLoop",
     "CompactionHook",
     "CompactionState",
+    "ConverseFormat",
     "Digest",
     "Edit",
     "Engine",
@@ -70,15 +70,15 @@ __all__ = [
     "Filters",
     "Format",
     "History",
+    "JsonFormat",
     "Key",
+    "LangChainFormat",
     "Listener",
     "LruCache",
     "Measurement",
     "Message",
     "Model",
-    "Other",
     "Overrides",
-    "ProviderSummary",
     "Record",
     "Reply",
     "Request",
@@ -93,39 +93,32 @@ __all__ = [
     "SummaryModel",
     "Text",
     "Tool",
-    "ToolResult",
     "Turn",
     "as_text",
-    "cache_points",
+    "authors",
     "changes",
     "decode",
     "detached",
     "digest_id",
     "fields",
     "first",
+    "format_of",
     "holds_history",
-    "in_extra_fields",
-    "items",
     "limits_for",
-    "markup",
     "read_content",
     "read_file",
-    "read_message",
     "read_request",
     "read_tool",
     "reply_cap",
-    "rewrite",
+    "reply_from",
     "run",
     "seen_through",
-    "signatures_in",
     "split_transient",
     "storage_error",
     "string",
     "summary_options",
-    "to_json",
     "tools",
     "transcript",
-    "typed_text",
     "walk",
     "watching_error",
     "wording",

@@ -13,13 +13,22 @@ from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.configurable import DynamicRunnable, RunnableConfigurableFields
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from elbowroom.integration import LruCache, Model, Reply, Tool, first, holds_history, limits_for, read_tool, reply_cap
+from elbowroom.integration import (
+    LruCache,
+    Model,
+    Reply,
+    Tool,
+    first,
+    holds_history,
+    limits_for,
+    read_tool,
+    reply_cap,
+    reply_from,
+)
 from elbowroom_langchain import private
 
 _ID_FIELDS = ("base_model_id", "model_name", "model", "model_id", "deployment_name")
 _URL_FIELDS = ("azure_endpoint", "openai_api_base", "anthropic_api_url", "base_url", "endpoint_url", "endpoint")
-_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "incomplete", "content_filter", "refusal"}
-_OUT_OF_WINDOW = {"model_context_window_exceeded", "context_exceeded"}
 
 _schemas: LruCache[tuple[object, Tool]] = LruCache(1024)
 
@@ -143,40 +152,16 @@ def read_tools(tools: Sequence[Any] | None) -> tuple[Tool, ...]:
 
 
 def read_reply(message: object) -> Reply[BaseMessage]:
-    """`input_tokens` includes the cache already, on every provider."""
+    """From what a model returned: a message, text, or structured output with the message under `raw`."""
     if isinstance(message, str):
         message = AIMessage(message)
     if isinstance(message, Mapping):
         message = message.get("raw")
-    if not isinstance(message, AIMessage):
-        return Reply(None)
-    usage: Mapping[str, Any] = message.usage_metadata or {}
-    cached, details = usage.get("input_token_details") or {}, message.response_metadata
-    names = ("stop_reason", "stopReason", "finish_reason", "normalized_finish_reason", "done_reason", "status")
-    reasons = {str(details[name]).lower() for name in names if name in details}
-    raw = details.get("usage")
-    steps = raw.get("iterations") if isinstance(raw, Mapping) else None
-    is_summed = isinstance(steps, list) and len(steps) > 1
-    return Reply(
-        message,
-        input_tokens=0 if is_summed else usage.get("input_tokens", 0),
-        output_tokens=usage.get("output_tokens", 0),
-        is_cut_off=bool(reasons & _CUT_OFF),
-        ran_out_of_window=bool(reasons & _OUT_OF_WINDOW),
-        cache_read_tokens=_total(cached, "cache_read"),
-        # Anthropic's and Bedrock's clients give writes by lifetime, and then may give no total.
-        cache_write_tokens=_total(cached, "cache_creation") or _total(cached, "ephemeral_"),
-        model=answering_model(message),
-    )
+    return reply_from(message, vars(message)) if isinstance(message, AIMessage) else Reply(None)
 
 
 def answering_model(message: BaseMessage) -> str:
-    return str(first(message.response_metadata, "model_name", "model", "model_id") or "")
-
-
-def _total(details: Mapping[str, Any], name: str) -> int:
-    """On OpenAI's flex and priority tiers, each figure's name begins with the tier's."""
-    return sum(tokens or 0 for key, tokens in details.items() if name in key)
+    return read_reply(message).model
 
 
 def _id_in(fields: Mapping[str, Any]) -> str | None:

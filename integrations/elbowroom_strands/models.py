@@ -14,7 +14,7 @@ from strands.types.content import Message, SystemPrompt, split_system_prompt
 from strands.types.tools import ToolSpec
 
 from elbowroom.integration import Model as ModelInfo
-from elbowroom.integration import Reply, reply_cap
+from elbowroom.integration import Reply, reply_cap, reply_from
 from elbowroom_strands import private
 
 
@@ -41,20 +41,7 @@ def describe(model: Model, router: ModelRouter | None = None) -> ModelInfo:
 
 def read_reply(event: ModelStopReason) -> Reply[Message]:
     stop, message, usage, _ = event["stop"]
-    prompt, output = usage.get("inputTokens", 0), usage.get("outputTokens", 0)
-    cached = (usage.get("cacheReadInputTokens") or 0) + (usage.get("cacheWriteInputTokens") or 0)
-    # Some providers count the cache apart. A larger total alone does not show that: Grok's also holds its reasoning.
-    if cached > prompt or prompt + cached + output == usage.get("totalTokens"):
-        prompt += cached
-    return Reply(
-        message,
-        input_tokens=prompt,
-        output_tokens=output,
-        is_cut_off=stop not in ("end_turn", "stop_sequence", "tool_use"),
-        ran_out_of_window=stop == "model_context_window_exceeded",
-        cache_read_tokens=usage.get("cacheReadInputTokens") or 0,
-        cache_write_tokens=usage.get("cacheWriteInputTokens") or 0,
-    )
+    return reply_from(message, {"usage": usage, "stopReason": stop})
 
 
 async def ask(

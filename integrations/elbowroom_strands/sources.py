@@ -1,9 +1,5 @@
-"""Tells the text that Strands writes in the user's role from the user's own.
+"""Marks the messages that Strands writes in the user's role, which are known by the moment at which they are added."""
 
-Strands marks none of it. Some is known by its wording, and the rest by the moment at which it is added.
-"""
-
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,19 +7,8 @@ from strands import Agent
 from strands.hooks import AfterModelCallEvent, BeforeInvocationEvent, BeforeModelCallEvent, HookOrder, MessageAddedEvent
 from strands.types.content import Message
 
-_KEY = "elbowroom_source"
-_WORDINGS = {
-    "direct_tool_call": re.compile(r"agent\.tool\.\S+ direct tool call\.\nInput parameters: "),
-    "structured_output": re.compile(r"You must format the previous response as structured output\.$"),
-}
-
-
-def source_of(message: Message) -> str:
-    """What wrote a message, if no person did."""
-    if source := ((message.get("metadata") or {}).get("custom") or {}).get(_KEY):
-        return str(source)
-    text = message["content"][-1].get("text", "") if message["role"] == "user" and message["content"] else ""
-    return next((source for source, wording in _WORDINGS.items() if wording.match(text)), "")
+from elbowroom.integration import authors
+from elbowroom_strands.messages import StrandsAdapter
 
 
 def mark_sources(agent: Agent) -> None:
@@ -62,5 +47,6 @@ class _Turn:
 
 
 def _mark(message: Message, source: str) -> None:
-    if message["role"] == "user" and all("text" in block for block in message["content"]) and not source_of(message):
-        message.setdefault("metadata", {}).setdefault("custom", {})[_KEY] = source
+    is_user_text = message["role"] == "user" and all("text" in block for block in message["content"])
+    if is_user_text and not StrandsAdapter().read(message).source:
+        message.setdefault("metadata", {}).setdefault("custom", {})[authors.SOURCE_KEY] = source

@@ -37,8 +37,10 @@ def test_what_was_not_saved_is_not_put_down_to_the_messages(report):
             }
         },
         {"usage": {"input_tokens": 7, "cache_read_input_tokens": 8993, "cache_creation_input_tokens": None}},
+        {"metadata": {"usage": {"inputTokens": 9000, "outputTokens": 5, "totalTokens": 11_005}}},
+        {"usage": {"prompt_tokens": 9000, "prompt_tokens_details": {"cached_tokens": 8993}}},
     ],
-    ids=["strands", "strands, cached", "anthropic"],
+    ids=["strands", "strands, cached", "anthropic", "strands, with reasoning in the total", "openai"],
 )
 def test_the_cache_counts_once(reply, report):
     messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Done.", **reply}]

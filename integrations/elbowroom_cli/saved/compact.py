@@ -5,14 +5,12 @@ from __future__ import annotations
 import json
 from collections import deque
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from elbowroom import ElbowroomError, Settings
-from elbowroom.integration import Room
+from elbowroom.integration import JsonFormat, Room
 from elbowroom_cli.saved import files
-from elbowroom_cli.saved.adapter import JsonAdapter
 from elbowroom_cli.saved.choice import Choice
-from elbowroom_cli.saved.formats.chat import Json
 from elbowroom_cli.saved.measuring import as_last_sent
 from elbowroom_cli.saved.opening import open_document
 from elbowroom_cli.saved.turns import Opened
@@ -48,9 +46,7 @@ def compact(
     if target:
         # Written even with nothing to gain, so that a script always finds its file.
         is_same = bool(report.skipped)
-        messages = (
-            list(opened.saved.messages) if is_same else _as_sent(room, opened, JsonAdapter(document.saved_format))
-        )
+        messages = list(opened.saved.messages) if is_same else _as_sent(room, opened, document.format)
         files.write(target, document.holding(messages))
     if as_json:
         print(json.dumps(report.to_dict() | {"output": target and str(target)}, indent=2))
@@ -58,12 +54,12 @@ def compact(
         screen.say(f"{report}\nWrote {target}" if target else str(report))
 
 
-def _as_sent(room: Room, opened: Opened, adapter: JsonAdapter) -> list[Json]:
+def _as_sent(room: Room, opened: Opened, format: JsonFormat) -> list[Any]:
     messages = opened.measure(room).request().messages
     # Later words outrank earlier ones, so the new digest, which is first, goes after those of earlier runs.
-    digests = deque(filter(adapter.is_digest, messages))
+    digests = deque(filter(format.is_digest, messages))
     digests.rotate(-1)
-    return [digests.popleft() if adapter.is_digest(message) else message for message in messages]
+    return [digests.popleft() if format.is_digest(message) else message for message in messages]
 
 
 def _new_file_beside(path: Path) -> Path:

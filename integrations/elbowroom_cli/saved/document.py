@@ -1,21 +1,29 @@
 """Finds the conversation in a file, and puts another in its place."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
 from elbowroom import ElbowroomError
-from elbowroom.integration import Model, decode, fields, first, read_message, read_request, reply_cap, string
+from elbowroom.integration import (
+    JsonFormat,
+    Model,
+    decode,
+    fields,
+    first,
+    format_of,
+    read_request,
+    reply_cap,
+    string,
+)
 from elbowroom_cli.saved import files, kinds
-from elbowroom_cli.saved.adapter import JsonAdapter
 from elbowroom_cli.saved.choice import Choice
-from elbowroom_cli.saved.conversation import Saved
-from elbowroom_cli.saved.formats.chat import Json, SavedFormat
-from elbowroom_cli.saved.formats.detection import format_of
-from elbowroom_cli.saved.formats.export import Export
+from elbowroom_cli.saved.conversation import Saved, reports_in
+from elbowroom_cli.saved.export import ExportFormat
 from elbowroom_cli.saved.langgraph.states import STATE_KEYS, Place, threads_in
-from elbowroom_cli.saved.usage import reports_in
+
+Json = dict[str, Any]
 
 # In a request body or an export, in a Responses body, and in a Strands snapshot.
 _PLACES = (("messages",), ("input",), ("data", "messages"))
@@ -30,7 +38,7 @@ class Document:
     file: files.JsonFile
     place: Place
     """The way from the file's values to the list of messages."""
-    saved_format: SavedFormat
+    format: JsonFormat
     opening: list[Json]
     """The system messages that the list begins with."""
     saved: Saved
@@ -53,12 +61,12 @@ class Document:
         except ElbowroomError as error:
             return self.saved.despite(error)
         # Tools that copy JSON may reorder its keys, which would look like an edit to the history.
-        adapter = JsonAdapter(self.saved_format, keeps_names=True)
+        adapter = replace(self.format, keeps_names=True)
         return replace(self.saved, state=state, adapter=adapter, is_whole=False)
 
     def holding(self, messages: list[Json]) -> files.JsonFile:
         """The file with these messages in place of its own, and all else as it was."""
-        listed = self.saved_format.arranged([*self.opening, *messages])
+        listed = self.format.grouped([*self.opening, *messages])
         return replace(self.file, values=_put(self.file.values, self.place, listed))
 
 
@@ -74,27 +82,38 @@ def document_in(file: files.JsonFile, choice: Choice) -> Document:
             raise ElbowroomError(f"Message {number} is {message!r:.40}, not an object. {fix}")
     if not place and (kind := kinds.of_json(listed[0])):
         raise kinds.wrong_kind(kind)
-    saved_format = format_of(listed)
-    plain = [_checked(saved_format.plain(message), number) for number, message in enumerate(listed, 1)]
-    start = len(list(takewhile(lambda message: message.role == "system", map(read_message, plain))))
-    adapter, reports = JsonAdapter(saved_format), reports_in(plain[start:])
-    if isinstance(saved_format, Export) or any(map(adapter.is_digest, listed)):
+    format = _format_of(listed, body)
+    plain = list(map(format.plain, listed))
+    for number, message in enumerate(plain, 1):
+        if fault := fault_in(message):
+            raise ElbowroomError(f"Message {number} {fault}. {_FORMATS}")
+    system = [message.said for message in takewhile(lambda each: each.role == "system", map(format.read, listed))]
+    start = len(system)
+    reports = reports_in(plain[start:])
+    if isinstance(format, ExportFormat) or any(map(format.is_digest, listed)):
         # The requests that these were reported for held other messages than the file does.
         reports = [replace(report, tokens=0) for report in reports]
-    saved = Saved(listed[start:], adapter, reports=reports, conversation_id=choice.thread)
+    saved = Saved(listed[start:], format, reports=reports, conversation_id=choice.thread)
     # A graph's other channels mean whatever its author chose.
     request = {} if threads or not body.keys().isdisjoint(STATE_KEYS) else body
-    return Document(file, place, saved_format, listed[:start], _in_request(saved, request, plain[:start]), body)
+    return Document(file, place, format, listed[:start], _in_request(saved, request, system), body)
 
 
-def _in_request(saved: Saved, request: Json, opening: list[Json]) -> Saved:
-    """With the request's model, system prompt and tools."""
+def _format_of(messages: list[Json], body: Json) -> JsonFormat:
+    if messages and isinstance(messages[0].get("original"), dict):
+        return ExportFormat(format_of([fields(message.get("original")) for message in messages]), is_saved=True)
+    summary = fields(fields(body.get("conversation_manager_state")).get("summary_message"))
+    return format_of(messages, string(summary, "tracking_id"))
+
+
+def _in_request(saved: Saved, request: Json, opening: list[str]) -> Saved:
+    """With the request's model, system prompt and tools. `opening` is the text of the list's own system messages."""
     try:
         head = read_request(request | {"messages": [], "system": first(request, "system", "system_prompt")})
     except TypeError as error:
         raise ElbowroomError(str(error)) from None
     model = Model(head.model, None, reply_cap(request, fields(request.get("inferenceConfig"))), "modelId" in request)
-    system = "\n".join(filter(None, [head.system, *(read_message(message).said for message in opening)]))
+    system = "\n".join(filter(None, [head.system, *opening]))
     return replace(saved, model=model, system=system, tools=head.tools)
 
 
@@ -106,22 +125,21 @@ def _place(values: list[Any]) -> Place:
     return (0, *found[0]) if found else ()
 
 
-def _checked(plain: Json, number: int) -> Json:
-    """The core's reader forgives anything, and would count a file of some other kind as a row of empty messages."""
+def fault_in(plain: Mapping[str, Any]) -> str | None:
+    """What makes this no message, if anything. The core's reader would forgive it, and count an empty message."""
     role, kind = plain.get("role"), string(plain, "type")
-    if role is None and (kind in ("reasoning", "compaction", "item_reference") or kind.endswith(("_call", "_output"))):
-        return plain
+    if role is None:
+        is_item = kind in ("reasoning", "compaction", "item_reference") or kind.endswith(("_call", "_output"))
+        return None if is_item else "has no role"
     if role not in _ROLES:
-        fault = "has no role" if role is None else f"has the role {role!r:.40}, which is none of {', '.join(_ROLES)}"
-    elif plain.keys().isdisjoint(_CONTENTS):
-        fault = "has no content"
-    elif not isinstance(plain.get("content"), str | list | None):
-        fault = "has content that is neither text nor a list"
-    elif not _is_objects(plain.get("tool_calls") or []):
-        fault = "has tool_calls that are not a list of objects"
-    else:
-        return plain
-    raise ElbowroomError(f"Message {number} {fault}. {_FORMATS}")
+        return f"has the role {role!r:.40}, which is none of {', '.join(_ROLES)}"
+    if not any(name in plain for name in _CONTENTS):
+        return "has no content"
+    if not isinstance(plain.get("content"), str | list | None):
+        return "has content that is neither text nor a list"
+    if not all(_is_objects(plain.get(name) or []) for name in ("tool_calls", "invalid_tool_calls")):
+        return "has tool_calls that are not a list of objects"
+    return None
 
 
 def _is_objects(value: object) -> bool:

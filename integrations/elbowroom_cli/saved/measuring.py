@@ -6,8 +6,8 @@ from typing import Any
 from elbowroom import Settings
 from elbowroom.integration import Engine, Key, Measurement, Room
 from elbowroom_cli.saved import bounds
+from elbowroom_cli.saved.conversation import Report
 from elbowroom_cli.saved.turns import Opened
-from elbowroom_cli.saved.usage import Report
 
 
 def as_last_sent(opened: Opened, model: str | None, settings: Settings) -> Room:

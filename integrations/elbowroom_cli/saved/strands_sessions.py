@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from elbowroom import ElbowroomError
-from elbowroom.integration import Format
 from elbowroom_cli.saved import files, kinds
 from elbowroom_cli.saved.choice import Choice
-from elbowroom_cli.saved.conversation import Saved
-from elbowroom_cli.saved.usage import reports_in
+from elbowroom_cli.saved.conversation import Saved, reports_in
+from elbowroom_cli.saved.document import fault_in
 from elbowroom_strands.archive import stored
 from elbowroom_strands.archive.index import is_digest
 
@@ -34,7 +33,7 @@ def _read(agent: stored.StoredAgent) -> Saved:
     if not found.is_whole:
         logging.getLogger("elbowroom").warning("Part of the session's archive is missing, and is left out.")
     for number, message in enumerate([*found.originals, *found.window[:1]], 1):
-        if not _is_sound(message, found.adapter):
+        if not _is_sound(message):
             raise ElbowroomError(f"{agent.session_folder}: Message {number} is damaged. Restore it from a backup.")
     has_digest = bool(found.state.compaction.records and found.window) and is_digest(found.window[0])
     messages = found.window[has_digest:]
@@ -51,13 +50,13 @@ def _read(agent: stored.StoredAgent) -> Saved:
     )
 
 
-def _is_sound(message: Any, adapter: Format[Any]) -> bool:
-    """The adapter was written for an agent's own messages, and trusts their shape."""
-    try:
-        adapter.is_pinned(message)
-        return adapter.read(message).role in ("user", "assistant", "system")
-    except (AttributeError, LookupError, TypeError):
+def _is_sound(message: Any) -> bool:
+    """The integration was written for an agent's own messages, and trusts their shape."""
+    if not isinstance(message, dict) or fault_in(message):
         return False
+    content = message.get("content")
+    has_blocks = isinstance(content, list) and all(isinstance(block, dict) for block in content)
+    return has_blocks and isinstance(message.get("tracking_id", ""), str)
 
 
 def _load(path: Path) -> Any:

@@ -1,4 +1,4 @@
-"""Whose words a message holds. The user's role carries other people's text, and tool results carry the user's."""
+"""Picks out the user's words for the digest, from their messages and from tool results that carry their answers."""
 
 import re
 from collections.abc import Iterator
@@ -8,34 +8,8 @@ from elbowroom.compaction.digest.calls import Step, strings
 from elbowroom.history import transcript
 from elbowroom.history.entries import Entry
 from elbowroom.history.tool_rules import USER
+from elbowroom.messages.formats.authors import FRAMEWORK_TEXT, HARNESS_TEXT
 from elbowroom.messages.parts import Media, Text
-
-
-@dataclass(frozen=True, slots=True)
-class _Wording:
-    pattern: str
-    source: str
-
-
-# Blocks that a framework writes and does not mark. They served one step, and are left out.
-_FRAMEWORK = (
-    _Wording(r"\Aagent\.tool\.\S+ (?:direct tool call\.\n.*|was called\.\Z)", "strands-agents 1.70, tools/_caller.py"),
-    _Wording(
-        r"\AYou must format the previous response as structured output\.\Z",
-        "strands-agents 1.70, tools/structured_output",
-    ),
-    _Wording(r"\AYour previous attempt did not satisfy the goal\..*", "strands-agents 1.70, vended_plugins/goal"),
-    _Wording(
-        r"^<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>", "Elbowroom's own reminders, among others"
-    ),
-)
-# What a harness tells the agent of its project, ahead of the user's words. It still holds, but is not the user's.
-_HARNESS = (
-    _Wording(r"<(environment_context|user_instructions|turn_aborted)>.*?</\1>", "Codex, the protocol's *_OPEN_TAG"),
-    _Wording(r"# AGENTS\.md instructions for .*?</INSTRUCTIONS>", "Codex, USER_INSTRUCTIONS_PREFIX"),
-)
-_FROM_FRAMEWORK = re.compile("|".join(row.pattern for row in _FRAMEWORK), re.DOTALL | re.MULTILINE)
-_FROM_HARNESS = re.compile(rf"(?:(?:{'|'.join(row.pattern for row in _HARNESS)})\s*)+", re.DOTALL)
 
 REJECTED = "(rejected)"
 
@@ -55,14 +29,15 @@ class Words:
 def written(entry: Entry) -> str:
     """A message's text, without what a framework put there."""
     texts = (part.text for part in entry.message.parts if isinstance(part, Text))
-    return "\n".join(filter(None, (_FROM_FRAMEWORK.sub("", text).strip() for text in texts)))
+    return "\n".join(filter(None, (FRAMEWORK_TEXT.sub("", text).strip() for text in texts)))
 
 
 def in_message(entry: Entry) -> Iterator[Words]:
+    """What the user wrote and attached, after any instructions that a harness put ahead of it."""
     if not entry.is_prompt or entry.message.source:
         return
     text = written(entry)
-    if found := _FROM_HARNESS.match(text):
+    if found := HARNESS_TEXT.match(text):
         yield Words(found[0].strip(), is_harness=True)
         text = text[found.end() :]
     media = (part for part in entry.message.parts if isinstance(part, Media))
@@ -72,6 +47,7 @@ def in_message(entry: Entry) -> Iterator[Words]:
 
 
 def in_result(step: Step) -> Words | None:
+    """The user's answer to a tool's question, or their reason for rejecting the call."""
     is_reviewed = step.entry.message.source == _REVIEWED
     permission = f"May I run {step.call.name} {step.subject}".strip() + "?"
     if is_reviewed and (rejection := _REJECTION.fullmatch(step.output)):

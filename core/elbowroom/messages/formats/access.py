@@ -3,11 +3,13 @@
 import re
 import reprlib
 from collections.abc import Mapping, Sequence
+from operator import is_
 from typing import Any
 
 from elbowroom.messages.parts import to_json
 
 Fields = Mapping[str, Any]
+Json = dict[str, Any]
 
 _UNREAD_KEYS = re.compile(r"type|id|index|status|cache_control|.*(_id|[sS]ignature)|encrypted_.*")
 _BASE64 = re.compile(r"data:[^,]{0,100};base64,|[A-Za-z0-9+/_-]{200}")
@@ -15,11 +17,40 @@ _BASE64 = re.compile(r"data:[^,]{0,100};base64,|[A-Za-z0-9+/_-]{200}")
 
 def fields(value: object) -> Fields:
     """A mapping, or the fields of an SDK's object, since callers append replies to their history as they came."""
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):  # The test for a dict is much the quicker.
         return value
     dump = getattr(value, "model_dump", None)
     dumped = dump(exclude_none=True) if callable(dump) and not isinstance(value, type) else None
     return dumped if isinstance(dumped, Mapping) else {}
+
+
+def at(value: Any, *path: str) -> Any:
+    """The value at the end of a path of keys, or None if the path leads nowhere."""
+    for key in path:
+        if value is None:
+            break
+        value = fields(value).get(key)
+    return value
+
+
+def as_data(value: Any) -> Any:
+    """The value with every SDK object in it turned into a dict. What holds none is returned as it is, not copied."""
+    if isinstance(value, list):
+        listed = list(map(as_data, value))
+        return value if all(map(is_, listed, value)) else listed
+    if isinstance(value, dict):
+        named = {key: as_data(item) for key, item in value.items()}
+        return value if all(map(is_, named.values(), value.values())) else named
+    return fields(value) or value
+
+
+def payload(value: object) -> bytes | str | None:
+    """Bytes or base64, out of the object in which a saved Strands session wraps them. None for anything else."""
+    if isinstance(value, dict) and value.get("__bytes_encoded__") is True:
+        value = value.get("data")
+    if isinstance(value, bytearray | memoryview):
+        return bytes(value)
+    return value if isinstance(value, bytes | str) else None
 
 
 def items(value: object) -> Sequence[Any]:

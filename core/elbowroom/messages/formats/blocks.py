@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 
-from elbowroom.messages.formats.access import Fields, fields, first, items, readable, spelled, string
+from elbowroom.messages.formats.access import Fields, fields, first, items, payload, readable, spelled, string
 from elbowroom.messages.formats.media import read_media
 from elbowroom.messages.formats.unknown import read_unknown
 from elbowroom.messages.parts import Media, Other, Part, ProviderSummary, Text, Thinking, ToolCall, ToolResult
@@ -94,7 +94,7 @@ def _summary(raw: Fields) -> ProviderSummary:
 
 
 def _hidden_size(raw: Fields) -> int:
-    hidden = first(raw, "encrypted_content", "redactedContent", "redacted_content", "data", "signature")
+    hidden = payload(first(raw, "encrypted_content", "redactedContent", "redacted_content", "data", "signature"))
     if isinstance(hidden, bytes):
         return len(hidden) * 4 // 3
     return len(hidden) if isinstance(hidden, str) else 0

@@ -31,7 +31,8 @@ def in_extra_fields(extra: Fields) -> Iterator[Part]:
     for item in items(thinking):
         block = {"reasoning": item} if isinstance(item, str) else fields(item)
         yield from filter(None, [read_block({**block, "type": "reasoning"})])
-    yield from (Thinking("", len(signature)) for signature in fields(extra.get(_SIGNATURES_BY_CALL)).values())
+    signatures = fields(extra.get(_SIGNATURES_BY_CALL)).values()
+    yield from (Thinking("", len(signature)) for signature in signatures if isinstance(signature, str | bytes))
     # A computer's call is answered by the user's code, so it is read as one of the message's calls.
     outputs = (item for item in items(extra.get(_SERVER_TOOLS)) if fields(item).get("type") != "computer_call")
     yield from filter(None, map(read_block, outputs))

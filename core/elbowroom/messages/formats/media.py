@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from elbowroom.messages.formats.access import Fields, fields, first, readable, string
+from elbowroom.messages.formats.access import Fields, fields, first, payload, readable, string
 from elbowroom.messages.parts import Media
 
 Kind = Literal["image", "document", "audio", "video"]
@@ -15,7 +15,7 @@ _WRAPPERS = ("image", "document", "audio", "video", "file", "image_url", "video_
 
 def read_media(kind: Kind, block: Fields) -> Media:
     found = _flatten(block)
-    data = _data(first(found, "bytes", "data", "base64", "file_data"))
+    data = payload(first(found, "bytes", "data", "base64", "file_data"))
     link = string(found, "url", "image_url", "file_url", "uri", "file_uri", "file_id")
     media_type = string(found, "media_type", "mime_type", "mimeType", "mediaType", "format")
     text = readable(found.get("content")) or string(found, "text")
@@ -25,8 +25,8 @@ def read_media(kind: Kind, block: Fields) -> Media:
     if isinstance(data, str) and "text" in (found.get("type"), found.get("source_type")):
         text, data = data, None
     if isinstance(data, str) and data.startswith("data:"):
-        header, _, payload = data.partition(",")
-        media_type, data = header.removeprefix("data:").partition(";")[0], payload
+        header, _, encoded = data.partition(",")
+        media_type, data = header.removeprefix("data:").partition(";")[0], encoded
 
     name = string(found, "name", "filename", "title") or link
     family, _, format = media_type.lower().rpartition("/")
@@ -35,12 +35,6 @@ def read_media(kind: Kind, block: Fields) -> Media:
     if isinstance(data, bytes) and format in TEXT_FORMATS:
         text = data.decode(errors="replace")
     return Media(_KINDS.get(family, kind), data, format, name, string(found, "detail"), text)
-
-
-def _data(value: object) -> bytes | str | None:
-    if isinstance(value, bytearray | memoryview):
-        return bytes(value)
-    return value if isinstance(value, bytes | str) else None
 
 
 def _flatten(block: Fields) -> Fields:

@@ -1,8 +1,10 @@
 """Reads a whole message, or an item of OpenAI's Responses API."""
 
+from elbowroom.messages import cache_points
+from elbowroom.messages.formats import authors
 from elbowroom.messages.formats.access import Fields, fields, items, string
 from elbowroom.messages.formats.blocks import read_call, read_content, read_result
-from elbowroom.messages.formats.carried import signatures_in
+from elbowroom.messages.formats.carried import in_extra_fields, signatures_in
 from elbowroom.messages.parts import Message, Part, Role, Text, Thinking, ToolCall
 
 _ROLES: dict[str, Role] = {
@@ -15,15 +17,22 @@ _ROLES: dict[str, Role] = {
 
 
 def read_message(raw: Fields) -> Message:
-    role, kind = string(raw, "role"), string(raw, "type")
-    if role in ("tool", "function"):
-        return Message("user", (read_result(raw),))
-    if kind not in ("", "message") and not (role and "content" in raw):
+    given_role, kind = string(raw, "role"), string(raw, "type")
+    role, name = _ROLES.get(given_role, "user"), ""
+    carried: tuple[Part, ...] = ()
+    parts: tuple[Part, ...]
+    if given_role in ("tool", "function"):
+        parts = (read_result(raw),)
+    elif kind not in ("", "message") and not (given_role and "content" in raw):
         # A Responses item is a block that stands alone.
-        speaker = _ROLES.get(role, "user" if kind.endswith("_output") else "assistant")
-        return Message(speaker, read_content(raw))
-    carried = signatures_in(raw.get("content")) + signatures_in(raw.get("tool_calls"))
-    return Message(_ROLES.get(role, "user"), _parts(raw), string(raw, "name"), carried=carried)
+        role, parts = _ROLES.get(given_role, "user" if kind.endswith("_output") else "assistant"), read_content(raw)
+    else:
+        parts, name = authors.with_answers(raw, _parts(raw)), string(raw, "name")
+        carried = signatures_in(raw.get("content")) + signatures_in(raw.get("tool_calls"))
+        if role == "assistant" and (extra := raw.get("additional_kwargs")):
+            carried += tuple(in_extra_fields(fields(extra)))
+    source = authors.source_of(raw, role, parts)
+    return Message(role, parts, name, source, cache_points.first_in(raw.get("content")), carried)
 
 
 def _parts(raw: Fields) -> tuple[Part, ...]:

@@ -14,7 +14,6 @@ from elbowroom import ElbowroomError
 from elbowroom.integration import fields
 from elbowroom_cli.saved import bounds
 from elbowroom_cli.saved.choice import Choice
-from elbowroom_cli.saved.formats.chat import Json
 from elbowroom_cli.saved.kinds import wrong_kind
 from elbowroom_cli.saved.langgraph import blobs, messages
 from elbowroom_cli.saved.langgraph.states import STATE_KEYS
@@ -24,7 +23,7 @@ _KEY = ["thread_id", "checkpoint_ns", "checkpoint_id"]
 """How the primary key of both begins. Without it, each step back in a thread would read the whole file."""
 
 
-def read_state(path: Path, choice: Choice) -> Json:
+def read_state(path: Path, choice: Choice) -> dict[str, Any]:
     """In the form in which LangGraph's server gives a thread."""
     try:
         with _opened(path.resolve()) as database:
@@ -87,7 +86,7 @@ class _Thread:
     namespace: str
     newest: str
 
-    def values(self) -> Json:
+    def values(self) -> dict[str, Any]:
         stored = self._channels(self.newest)
         values = {key: blobs.plain(stored[key]) for key in STATE_KEYS if key in stored}
         # The writes of a step that has ended are stored before the checkpoint that takes them in.
@@ -108,7 +107,7 @@ class _Thread:
             seed, id = self._channels(id).get("messages"), parents.pop(id)
         return blobs.plain(seed), walked[::-1]
 
-    def _channels(self, id: str) -> Json:
+    def _channels(self, id: str) -> dict[str, Any]:
         row = self._select("type, checkpoint", "checkpoints", checkpoint_id=id).fetchone()
         return dict(fields(blobs.unpack(*row)["channel_values"]))
 

@@ -47,10 +47,6 @@ def rewrite(content: str | Sequence[Any], edit: Edit, text_block: TextBlock, *, 
     return blocks
 
 
-def typed_text(text: str) -> dict[str, str]:
-    return {"type": "text", "text": text}
-
-
 def _rewrite_string(content: str, edit: Edit) -> str:
     if edit.within == SCREENSHOT_RESULT:  # The string is the image's URL.
         return BLANK_SCREEN_URL if any(share < 1 for name, share in edit.shares if name != TEXT) else content
