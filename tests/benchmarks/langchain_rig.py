@@ -12,9 +12,10 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
+from pydantic import Field
 
 from elbowroom_langchain import ElbowroomMiddleware
-from tests.benchmarks.service import MODEL_ID, Block, Request, TooLong, answer, calling
+from tests.benchmarks.service import MODEL_ID, Block, Request, TooLong, answer, calling, is_agent_call
 
 _CONFIG = {"configurable": {"thread_id": "benchmark"}, "recursion_limit": 1_000_000}
 
@@ -23,14 +24,13 @@ class LangChainRig:
     """`manage` makes the middleware from the model. Without a checkpointer, the rig hands the history back itself."""
 
     def __init__(self, service, manage, history=(), checkpoints=True):
-        model = _Model(service=service, profile={"max_input_tokens": service.window})
-        self._manager = manage(model)
-        self._outer, self._inner = _Stopwatch(), _Stage(service)
+        self._model = model = _Model(service=service, profile={"max_input_tokens": service.window})
+        self._manager, self._stopwatch = manage(model), _Stopwatch()
         self._agent = create_agent(
             model,
             [_tool(name) for name in service.tool_names],
             system_prompt=service.system,
-            middleware=[self._outer, *filter(None, [self._manager]), self._inner],
+            middleware=[self._stopwatch, *filter(None, [self._manager]), _Stage(service)],
             checkpointer=InMemorySaver() if checkpoints else None,
         )
         self._unsaved = messages_of(history)
@@ -42,8 +42,8 @@ class LangChainRig:
 
     @property
     def manager_seconds(self):
-        """The CPU time spent so far inside the middleware, around model calls."""
-        return self._outer.seconds - self._inner.seconds
+        """The CPU time spent so far in the middleware, without that of the agent's own calls to the model."""
+        return self._stopwatch.seconds - sum(self._model.seconds)
 
     def say(self, prompt, watched=False):
         """A `watched` turn saves each step, so that `chat` is up to date while a tool runs."""
@@ -67,6 +67,16 @@ def messages_of(turns):
 class _Model(BaseChatModel):
     service: Any
     model_name: str = MODEL_ID
+    seconds: list[float] = Field(default_factory=list)
+    """The CPU time of each of the agent's own calls."""
+
+    def invoke(self, *arguments, **options):
+        start = time.process_time()
+        try:
+            return super().invoke(*arguments, **options)
+        finally:
+            if is_agent_call():
+                self.seconds.append(time.process_time() - start)
 
     @property
     def _llm_type(self):
@@ -98,6 +108,8 @@ class _Model(BaseChatModel):
 
 
 class _Stopwatch(AgentMiddleware):
+    """Listed first. A manager may do its work anywhere between here and the model."""
+
     seconds = 0.0
 
     def wrap_model_call(self, request, handler):
@@ -108,7 +120,7 @@ class _Stopwatch(AgentMiddleware):
             self.seconds += time.process_time() - start
 
 
-class _Stage(_Stopwatch):
+class _Stage(AgentMiddleware):
     """Listed last, so that only the agent's own calls pass through it."""
 
     def __init__(self, service):
@@ -116,7 +128,7 @@ class _Stage(_Stopwatch):
 
     def wrap_model_call(self, request, handler):
         with calling(as_agent=True):
-            return super().wrap_model_call(request, handler)
+            return handler(request)
 
     def wrap_tool_call(self, request, handler):
         id, name = request.tool_call["id"], request.tool_call["name"]

@@ -58,7 +58,11 @@ class Service(Protocol):
 
 def answer(service, request):
     """A call that does not come from the agent's loop is a context manager's, asking for a summary."""
-    return service.reply(request) if _is_agent_call.get() else service.summarize(request)
+    return service.reply(request) if is_agent_call() else service.summarize(request)
+
+
+def is_agent_call():
+    return _is_agent_call.get()
 
 
 @contextmanager
