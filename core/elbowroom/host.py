@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 from elbowroom.errors import ElbowroomError
 from elbowroom.history.compaction_state import CompactionState, Digest
@@ -21,6 +21,8 @@ from elbowroom.keeping.stores import ByPrefix, StateStore
 from elbowroom.turn import Change, ConversationData, Turn
 from elbowroom.util.run_mode import RunMode
 from elbowroom.visibility.sight import Sight, last_called
+
+T = TypeVar("T")
 
 ReadTurn = Callable[[RunMode], Awaitable[Turn[N]]]
 """Finds a conversation as it now stands. It waits only through the mode that it is given."""
@@ -52,11 +54,23 @@ class Host(Generic[N]):
     def not_kept_warning(self) -> str | None:
         return None if self._keeper.lasts(self.turn.key, self.turn.byte_store) else self.turn.not_kept_warning
 
+    async def compute(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Do work that only takes CPU time. A loop that ends with the turn is not worth a thread to keep free."""
+        if self.turn.summarizing.has_brief_loop:
+            return function(*arguments)
+        return await self.mode.work(function, *arguments)
+
+    async def peek_state(self) -> State:
+        """The state as far as it can be found without reading the messages again."""
+        state = await self._store.load(self.cache.last_history)
+        self._kept_by_room = None  # It may have filed the state under the messages as they were.
+        return state
+
     async def read(self) -> ConversationData[N]:
         if not isinstance(self._source, Turn):
             self._take(await self._source(self.mode))
         turn = self.turn
-        messages, history = await self.mode.work(self._read_messages, turn.messages)
+        messages, history = await self.compute(self._read_messages, turn.messages)
         state = await self._store.load(history)
         if not self.in_call and turn.stored and not last_called(history, state):  # Another worker has called since.
             self.turn = turn = replace(turn, messages=turn.stored, stored=None)

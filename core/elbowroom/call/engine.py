@@ -64,7 +64,8 @@ class Engine:
         return await self.measure_data(host, await host.read())
 
     async def measure_data(self, host: Host[N], data: ConversationData[N]) -> Measurement[N]:
-        return await host.mode.work(self._measure, host, data)
+        do = host.mode.work if self.settings.exact_counts else host.compute  # Exact limits come over the network.
+        return await do(self._measure, host, data)
 
     def _measure(self, host: Host[N], data: ConversationData[N]) -> Measurement[N]:
         data = with_last_model(data)
@@ -73,7 +74,8 @@ class Engine:
         reader = host.cache.reader(data.format, data.model)
         data = with_last_head(data, self.settings, reader)
         measurement = reconcile(data, self.settings, reader, limits.window if limits else None)
-        _ = measurement.used  # Worked out here, which is off an async caller's event loop.
+        if not host.mode.is_sync:
+            _ = measurement.used  # Worked out here, which is off the caller's event loop.
         return measurement
 
     def anthropic(self, model: Model) -> Any:

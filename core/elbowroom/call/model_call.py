@@ -119,20 +119,23 @@ class Call(Generic[N]):
         measurement, request, host = self._measurement, self._request, self._host
         with self._engine.harmless():
             if measurement and request and showing.needs_checking(measurement, request, messages, system):
-                await host.mode.work(showing.note_final, host.cache.witness, measurement, messages, system)
+                await host.compute(showing.note_final, host.cache.witness, measurement, messages, system)
 
     async def preview(self) -> Request[N]:
         """The request before this call compacts or reminds, for code that has yet to filter it. Nothing is stored.
 
         It is the whole history, unless every message that it leaves out or shortens has been through that code whole.
         """
-        data = await self._host.read()
-        if showing.was_window_screened(data):
-            measurement = await self._engine.measure_data(self._host, data)
-            if showing.are_new_messages_whole(measurement):
-                return await self._host.mode.work(measurement.request)
-        own = tools.offered(self._settings, bool(data.state.compaction.records)) if data.can_add_tools else ()
-        return Request([*data.messages, *data.transient], own)
+        turn, state = self._host.turn, await self._host.peek_state()
+        if showing.changes_request(state):
+            data = await self._host.read()
+            turn, state = data, data.state
+            if showing.was_window_screened(data):
+                measurement = await self._engine.measure_data(self._host, data)
+                if showing.are_new_messages_whole(measurement):
+                    return await self._host.mode.work(measurement.request)
+        own = tools.offered(self._settings, bool(state.compaction.records)) if turn.can_add_tools else ()
+        return Request([*turn.messages, *turn.transient], own)
 
     def in_progress(self) -> AbstractContextManager[None]:
         """Marks the conversation as busy, for frameworks that cannot say so themselves."""

@@ -5,6 +5,7 @@ from operator import is_
 
 from elbowroom.history.compaction_state import boundary
 from elbowroom.history.entries import N
+from elbowroom.history.state import State
 from elbowroom.request.measurement import Measurement
 from elbowroom.turn import ConversationData, Request
 from elbowroom.visibility.sight import last_called
@@ -39,10 +40,15 @@ def note_final(witness: Witness[N], measurement: Measurement[N], final: Sequence
         witness.note_shown(measurement.kept, since=measurement.entries[start].id if start else "")
 
 
+def changes_request(state: State) -> bool:
+    """Whether the state makes a request differ from the history."""
+    return bool(state.compaction.records or state.usage.reminders)
+
+
 def was_window_screened(data: ConversationData[N]) -> bool:
     """Whether the request differs from the history, and only in messages that the last call had exactly as they are."""
     compaction, history = data.state.compaction, data.history
-    if history is None or not (compaction.records or data.state.usage.reminders):
+    if history is None or not changes_request(data.state):
         return False
     screened = len(last_called(history, data.state))
     return screened > 0 and (boundary(compaction.cut, history.places) or 0) <= screened

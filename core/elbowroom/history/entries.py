@@ -63,25 +63,42 @@ class Entry:
 
     @classmethod
     def of(cls, id: str, message: Message, counter: Counter) -> "Entry":
-        parts = list(walk(message.parts))
-        contents = [content_of(part) for part in parts]
+        contents, calls, results, files = [], [], [], []
+        thinks = has_blank = restarts = False
+        for part in walk(message.parts):
+            contents.append(content_of(part))
+            if isinstance(part, Text):
+                has_blank = has_blank or is_blank(part)
+            elif isinstance(part, Media):
+                files.append(part)
+            else:
+                thinks = thinks or isinstance(part, Thinking)
+                restarts = restarts or restarts_prompt(part)
+        is_prompt = False
+        for part in message.parts:
+            if isinstance(part, ToolCall):
+                calls.append(part.id)
+            elif isinstance(part, ToolResult):
+                results.append(part.call_id)
+            elif isinstance(part, (Text, Media)):
+                is_prompt = message.role == "user"
         cost = counter.cost(message)
         return cls(
             id=id,
             message=message,
             tokens=cost.tokens,
             guessed=cost.guessed,
-            passing_thinking=counter.passing_thinking(message),
+            passing_thinking=counter.passing_thinking(message) if thinks or message.carried else 0,
             mark=fingerprint(message.role, *contents),
-            calls=tuple(call.id for call in message.calls),
-            results=tuple(result.call_id for result in message.results),
-            is_prompt=message.role == "user" and any(isinstance(part, Text | Media) for part in message.parts),
-            thinks=any(isinstance(part, Thinking) for part in parts),
-            has_blank=not parts or any(map(is_blank, parts)),
-            restarts=any(map(restarts_prompt, parts)),
-            images=sum(map(image_count, message.parts)),
-            documents=sum(map(document_count, message.parts)),
-            pages=sum(map(page_count, message.parts)),
+            calls=tuple(calls),
+            results=tuple(results),
+            is_prompt=is_prompt,
+            thinks=thinks,
+            has_blank=has_blank or not contents,
+            restarts=restarts,
+            images=sum(map(image_count, files)),
+            documents=sum(map(document_count, files)),
+            pages=sum(map(page_count, files)),
             size=sum(map(wire_size, contents)),
         )
 

@@ -139,8 +139,9 @@ class Reader(Generic[N]):
         """If it is only `for_request`, an edit that cannot show in one may go unnoticed for some calls."""
         with self._lock:
             last, start = self._log, self._skippable(natives) if for_request else 0
-            shapes = self.format.shapes(natives[start:])
-            same = start + common_length(shapes, last.shapes[start:])
+            # Even a copy of a long list is costly, since it touches every item.
+            shapes = self.format.shapes(natives[start:] if start else natives)
+            same = start + common_length(shapes, last.shapes[start:] if start else last.shapes)
             if same == len(natives) == len(last.entries) == len(self.last.entries):
                 return self.last
             moved = {last.keys[i]: (last.shapes[i], last.entries[i]) for i in range(same, len(last.keys))}
@@ -205,13 +206,16 @@ class Reader(Generic[N]):
 def common_length(new: list[object], old: list[object]) -> int:
     """How many items at the start of two lists are equal."""
     length = min(len(new), len(old))
-    if new[:length] == old[:length]:
+    shorter, longer = (new, old) if len(new) == length else (old, new)
+    if shorter == longer[:length]:
         return length
     return next(index for index in range(length) if new[index] != old[index])
 
 
 def snapshot(value: Any) -> Any:
     """Copies containers and shares the rest, so that a change made in place is noticed."""
+    if value is None or isinstance(value, str):
+        return value
     if isinstance(value, dict):
         return {key: snapshot(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from elbowroom.history.entries import N
-from elbowroom.history.reader import Format, Reader
+from elbowroom.history.reader import Format, History, Reader
 from elbowroom.history.search_cache import SearchCache
 from elbowroom.history.state import StateCopy
 from elbowroom.providers.counting.counter import counter_for
@@ -40,6 +40,11 @@ class ConversationCache:
         # Two are kept, since calls alternate between two models for as long as a fallback is in use.
         self._readers = (reader, *(each for each in known if each is not reader))[:2]
         return reader
+
+    @property
+    def last_history(self) -> History:
+        """The messages as they were last read, for whichever model."""
+        return self._readers[0].last if self._readers else History()
 
     def clear(self) -> None:
         """Forget all that holds the conversation's text."""

@@ -306,10 +306,11 @@ class Measurement(Generic[N]):
         return self.with_learnt(replace(self.learnt, counter=self.reader.counter.name, calibration=calibration))
 
     def _sharing_view(self, other: "Measurement[N]") -> "Measurement[N]":
-        """Most changes leave the request as it is, and it need not be built again."""
+        """Most changes leave the request and the window as they are, and they need not be worked out again."""
         inputs = [(each.usage.reminders, each.usage.unbound, each.learnt.binds_thinking) for each in (self, other)]
-        if inputs[0] == inputs[1]:
-            vars(other).update(
-                {name: value for name, value in vars(self).items() if name in ("kept", "outgoing", "head", "rules")}
-            )
+        shared = ["kept", "outgoing", "head", "rules"] if inputs[0] == inputs[1] else []
+        if self.learnt == other.learnt:
+            shared.append("window")
+        known = vars(self)
+        vars(other).update({name: known[name] for name in shared if name in known})
         return other

@@ -52,7 +52,7 @@ class RequestMessages:
         if self.rules.mends:
             if entry.has_blank:
                 edit = replace(edit or Edit(entry.id), drops_blanks=True)
-            if orphans := frozenset(entry.results).difference((call.id for call in self._waiting), self._running):
+            if entry.results and (orphans := self._orphans_in(entry)):
                 if self._moved_up(entry, edit) or len(orphans) == len(entry.message.parts):
                     return
                 edit = replace(edit or Edit(entry.id), orphans=orphans)
@@ -72,8 +72,11 @@ class RequestMessages:
             self.marks.append(self.marks[-1] + entry.mark)
             self._count(entry)
             self.spans = still_open(self.spans, entry.message)
-            self._running |= self.spans.intersection(entry.results)
-            self._waiting = [*_without(self._waiting, entry.results), *entry.message.calls]
+            if entry.results:
+                self._running |= self.spans.intersection(entry.results)
+                self._waiting = _without(self._waiting, entry.results)
+            if entry.calls:
+                self._waiting += entry.message.calls
 
     def closed(self) -> "RequestMessages":
         """Ready to send. Calls that end the history are waiting for their results, and are left alone."""
@@ -95,7 +98,7 @@ class RequestMessages:
 
     def render(self, natives: Sequence[N], format: Format[N]) -> tuple[list[N], list[int]]:
         """The framework's messages, and the places of those that Elbowroom added or moved."""
-        messages = list(map(natives.__getitem__, self._indexes))
+        messages = [natives[index] for index in self._indexes]
         for place in self._changed:
             entry = self.entries[place]
             messages[place] = (
@@ -103,6 +106,10 @@ class RequestMessages:
             )
         changed = ((place, self.entries[place]) for place in self._changed)
         return messages, [place for place, entry in changed if entry.index is None or entry.id in self._late]
+
+    def _orphans_in(self, entry: Entry) -> frozenset[str]:
+        """The ids of the message's results that no call is waiting for."""
+        return frozenset(entry.results).difference((call.id for call in self._waiting), self._running)
 
     def _count(self, entry: Entry) -> None:
         if entry.restarts:
@@ -121,7 +128,7 @@ class RequestMessages:
         last = self.entries[-1] if self.entries else None
         if last is None and entry.message.role == "assistant" and not entry.restarts:
             self.append(self._reader.spoken("elbowroom-opening", "user", _OPENING))
-        if (entry.is_prompt or not entry.results) and not (entry.calls and last and last.calls):
+        if self._waiting and (entry.is_prompt or not entry.results) and not (entry.calls and last and last.calls):
             self._answer(_without(self._waiting, entry.results))
 
     def _bridge_to(self, entry: Entry, held: Collection[str]) -> None:

@@ -30,6 +30,8 @@ class Witness(Generic[N]):
         self._added_to: dict[int, int] = {}
         """The mark of each stored message that a filter only added to, by the mark of the result."""
         self._loaded = Seen()
+        self._last_shown: tuple[list[Entry], object] = ([], None)
+        """The window that `note_shown` last had, and the evidence as it left it."""
         self._stored: Marks[N] = Marks()
         self._final: Marks[N] = Marks()
 
@@ -44,6 +46,7 @@ class Witness(Generic[N]):
     def expect(self, filters: Filters) -> None:
         """Forget the evidence if it was gathered through other filters."""
         if filters != self.seen.filters:
+            self._last_shown = ([], None)
             self.seen, self.cleared, self.before, self.after = Seen(filters), set(), {}, {}
 
     def note_arrival(
@@ -76,15 +79,21 @@ class Witness(Generic[N]):
     def note_hidden(self, versions: dict[int, N | None]) -> None:
         """A filter after Elbowroom has hidden something. `versions` has what it made of messages, by their marks."""
         self.after |= versions
+        self._last_shown = ([], None)
         self.cleared -= short(versions)
         self.seen = replace(self.seen, is_bypassed=True)
 
-    def note_shown(self, window: Iterable[Entry], since: str) -> None:
+    def note_shown(self, window: list[Entry], since: str) -> None:
         """These messages have been through every filter, and `since` is the first, if earlier ones have not."""
-        marks = {entry.mark for entry in window}.difference(self.after)
+        last_window, last_evidence = self._last_shown
+        has_only_grown = last_evidence == (self.seen, self._added_to) and window[: len(last_window)] == last_window
+        known, new = (self.seen.cleared, window[len(last_window) :]) if has_only_grown else ("", window)
+        marks = {entry.mark for entry in new}.difference(self.after)
         cleared = short([*marks, *(self._added_to[mark] for mark in marks.intersection(self._added_to))])
         self.cleared |= cleared
-        self.seen = replace(self.seen, cleared=packed(cleared), since=self.seen.since if self.seen.cleared else since)
+        since = self.seen.since if self.seen.cleared else since
+        self.seen = replace(self.seen, cleared=known + packed(cleared), since=since)
+        self._last_shown = (window, (self.seen, self._added_to))
 
     def note_return(self, native: N, shown: N, format: Format[N]) -> None:
         """A message is back from the archive, which had `shown` as the model's version of it."""

@@ -102,9 +102,12 @@ def with_steps(entries: Iterable[Entry], rules: ToolRules) -> Iterator[tuple[Ent
     """Each message, with the steps that end in it and are a source for the digest."""
     calls: dict[str, ToolCall] = {}
     for entry in entries:
-        calls |= {call.id: call for call in entry.message.calls} if entry.calls else {}
-        results = entry.message.results if entry.results else ()
-        pairs = ((calls[result.call_id], result) for result in results if result.call_id in calls)
+        if entry.calls:
+            calls |= {call.id: call for call in entry.message.calls}
+        if not entry.results:
+            yield entry, []
+            continue
+        pairs = ((calls[result.call_id], result) for result in entry.message.results if result.call_id in calls)
         steps = (Step(entry, _as_run(call, result), result, rules.of(call)) for call, result in pairs)
         yield entry, [step for step in steps if step.rule != DROP and step.call.name not in tools.NAMES]
 
@@ -119,7 +122,9 @@ def _as_run(call: ToolCall, result: ToolResult) -> ToolCall:
 
 
 def strings(value: object) -> Iterator[str]:
-    if isinstance(value, Mapping | list | tuple):
+    if isinstance(value, str):
+        yield str(value)
+    elif isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from strings(item)
     elif value is not None:

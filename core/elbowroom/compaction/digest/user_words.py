@@ -45,9 +45,9 @@ class Claim:
     @classmethod
     def of(cls, sentence: str, weight: float) -> "Claim":
         words = cues.words(sentence)
-        terms = ([word] if word[-1] < "\u0e00" else [word[at : at + 2] for at in range(len(word))] for word in words)
+        terms = words if sentence.isascii() else chain.from_iterable(map(_terms_in, words))
         corrects = weight > cues.LASTING and cues.corrects(sentence)
-        return cls(weight, tuple(words[:3]), frozenset(chain.from_iterable(terms)), corrects, cues.asks(sentence))
+        return cls(weight, tuple(words[:3]), frozenset(terms), corrects, cues.asks(sentence))
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,10 @@ def quoted(text: str) -> str:
     if len(text) > _MOST_READ:
         text = f"{text[: _MOST_READ // 2]}{GAP}{text[-_MOST_READ // 2 :]}"
     return Said(text).within(LONGEST)
+
+
+def _terms_in(word: str) -> list[str]:
+    return [word] if word[-1] < "\u0e00" else [word[at : at + 2] for at in range(len(word))]
 
 
 def _is_machine_output(sentence: str) -> bool:

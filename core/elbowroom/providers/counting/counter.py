@@ -62,10 +62,14 @@ class Counter:
 
     def cost(self, message: Message) -> Cost:
         wrapping = self.overheads.system if message.role == "system" else self.overheads.message
-        wrapping += self.overheads.parallel_calls if len(message.calls) > 1 else 0
+        if len(message.parts) > 1 and len(message.calls) > 1:
+            wrapping += self.overheads.parallel_calls
         # Not every client sends back all that a message carries.
-        carried = Cost.guess(sum(map(self.part, message.carried)))
-        return sum(map(self._part, message.parts), Cost(wrapping) + carried)
+        guessed = sum(map(self.part, message.carried))
+        tokens = wrapping + guessed
+        for cost in map(self._part, message.parts):
+            tokens, guessed = tokens + cost.tokens, guessed + cost.guessed
+        return Cost(tokens, guessed)
 
     def passing_thinking(self, message: Message) -> int:
         """The tokens of its thinking, if the provider stops reading that when the user next speaks."""

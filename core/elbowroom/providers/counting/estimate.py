@@ -75,7 +75,8 @@ def cells(text: str, grades: bytes) -> Iterator[tuple[str, bytes]]:
     data = text.encode(errors="replace")
     if len(data) > len(_LONG_RUN):
         data, repeats = _without_repeats(data)
-        yield "repeats", repeats
+        if repeats:
+            yield "repeats", repeats
     for name, view in VIEWS.items():
         yield name, view.runs(data)
     if not text.isascii():
@@ -89,6 +90,8 @@ def _without_repeats(data: bytes) -> tuple[bytes, bytes]:
     """Sets apart long runs of one byte, such as padding, which cost far less than their class suggests."""
     number = int.from_bytes(data, "little")
     changes = (number ^ number << 8).to_bytes(len(data) + 1, "little")
+    if _LONG_RUN not in changes:
+        return data, b""
     kept, repeats, end = [], [], 0
     for run in _UNCHANGED.finditer(changes):
         kept.append(data[end : run.start()])
@@ -115,8 +118,7 @@ class Estimate:
     grades: bytes
 
     def __call__(self, text: str) -> int:
-        units = 0
+        units, prices = 0, self.prices
         for piece in slices(text):
-            for name, entries in cells(piece, self.grades):
-                units += _total(entries.translate(self.prices[name]))
+            units += _total(b"".join([entries.translate(prices[name]) for name, entries in cells(piece, self.grades)]))
         return max(round(units / UNIT), 1) if text else 0
