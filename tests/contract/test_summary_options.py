@@ -17,6 +17,7 @@ CONVERSE_FORMAT = {"textFormat": {"type": "json_schema", "structure": {"jsonSche
 SEARCH = {"type": "web_search_20250305", "name": "web_search"}
 MCP = {"mcp_servers": [{"type": "url", "url": "https://example.com/mcp", "name": "docs"}]}
 CLEARS_THINKING = {"type": "clear_thinking_20251015", "keep": "all"}
+LIVE_SEARCH = {"extra_body": {"search_parameters": {"mode": "auto"}}}
 
 
 def clearing(after_calls, *other_edits):
@@ -53,6 +54,7 @@ NEVER = [
     ("anthropic", "web_search", {"anthropic_tools": [SEARCH]}, None),
     ("anthropic", "web_search", {"params": {"tools": [SEARCH]}}, None),
     anywhere("openai", "web_search_options", web_search_options={}),
+    ("openai", "search_parameters", {"params": LIVE_SEARCH}, LIVE_SEARCH),
     anywhere("openai", "tool_choice", tool_choice="required"),
     ("openai", "HALT", {"params": {"stop": ["HALT"]}}, {"extra_body": {"stop": ["HALT"]}}),
     in_body("responses", "truncation", truncation="auto"),

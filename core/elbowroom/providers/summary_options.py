@@ -58,7 +58,8 @@ _CLEARS_THINKING, _CLEARS_RESULTS = "clear_thinking", "clear_tool_uses"
 """Both lose the cache where they clear: https://platform.claude.com/docs/en/build-with-claude/context-editing"""
 _DEFAULT_TRIGGER = {"type": "input_tokens", "value": 100_000}
 
-_SERVER_TOOLS = _names("mcp_servers web_search_options")
+_SERVER_TOOLS = _names("mcp_servers web_search_options search_parameters")
+"""The last is xAI's: https://reference.langchain.com/javascript/langchain-xai/ChatXAICallOptions"""
 _TOOL_LISTS = _names("tools functions anthropic_tools gemini_tools")
 _CLIENT_TOOL_TYPES = re.compile(
     r"function|custom|namespace|local_shell|apply_patch|computer(_.*)?|(bash|text_editor|memory)_\d+"
