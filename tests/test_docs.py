@@ -83,3 +83,14 @@ def test_the_recipe_keeps_checkpoints_linear(run, provider):
         return (sizes[last] - sizes[middle]) / (last - middle) / ((sizes[middle] - sizes[first]) / (middle - first))
 
     assert growth(names["LinearState"]) < 1.15 < 1.4 < growth(None)
+
+
+def test_the_tiny_integration_outlives_its_window(run, provider):
+    provider.window, names = 8000, run(ROOT / "docs" / "architecture.md")
+    history, chat = names["history"], names["conversation"]("ticket-42", names["history"])
+    for turn in range(20):
+        history.append({"role": "user", "content": f"Order A-{turn}. {prose(400, turn)}"})
+        history.append(names["answer"]("ticket-42", history))
+    assert SUMMARY in provider.requests[-1].text and provider.refusals == []
+    assert "Order A-3." in chat.recall("Order A-3.")[0].text
+    assert chat.undo() and len(history) == 42

@@ -23,7 +23,7 @@ from elbowroom.messages.formats import authors
 from elbowroom.messages.formats.access import fields, first, string
 from elbowroom.messages.formats.blocks import read_content
 from elbowroom.messages.formats.detection import format_of
-from elbowroom.messages.formats.dialects import ConverseFormat
+from elbowroom.messages.formats.dialects import AnthropicFormat, ConverseFormat
 from elbowroom.messages.formats.json_format import JsonFormat
 from elbowroom.messages.formats.langchain import LangChainFormat
 from elbowroom.messages.formats.requests import read_request
@@ -56,6 +56,7 @@ __all__ = [
     "SEPARATOR",
     "SYNC",
     "WITHHELD",
+    "AnthropicFormat",
     "Archive",
     "ByteStore",
     "Call",
