@@ -48,7 +48,17 @@ class Host(Generic[N]):
     @property
     def is_busy(self) -> bool:
         """Whether a turn is under way that this is no part of."""
-        return not self.in_call and (self.turn.is_busy or self.cache.in_turn)
+        if self.in_call:
+            return False
+        turn = self.turn
+        is_open = turn.open_turn is not None and turn.open_turn.is_alive(turn.key.conversation_id)
+        return turn.is_busy or self.cache.in_turn or is_open
+
+    def busy_error(self, action: str) -> ElbowroomError:
+        advice = self.turn.open_turn.advice if self.turn.open_turn else ""
+        return ElbowroomError(
+            f"Cannot {action} while a turn is under way or waiting for approval. Try again when it has ended.{advice}"
+        )
 
     @property
     def not_kept_warning(self) -> str | None:
@@ -82,7 +92,7 @@ class Host(Generic[N]):
 
     async def save(self, state: State, before: State) -> None:
         if self.is_busy and not self.turn.can_save_while_busy:
-            raise ElbowroomError("A turn is under way or waiting for approval. Try again when it has ended.")
+            raise self.busy_error("change pins or notes")
         await self._store.save(self._with_evidence(state), before)
 
     async def rearrange(self, state: State, before: State, window: Sequence[N]) -> bool:

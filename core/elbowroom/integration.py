@@ -16,6 +16,7 @@ from elbowroom.history.entries import Entry
 from elbowroom.history.reader import Format, History
 from elbowroom.history.state import GAUGE, MEMORY, State, StateCopy, changes, decode
 from elbowroom.history.usage_state import Filters
+from elbowroom.keeping.activity import OpenTurn
 from elbowroom.keeping.keys import Key
 from elbowroom.keeping.stores import ByteStore, StateStore
 from elbowroom.messages.edits import Edit
@@ -79,6 +80,7 @@ __all__ = [
     "Measurement",
     "Message",
     "Model",
+    "OpenTurn",
     "Overrides",
     "Record",
     "Reply",

@@ -13,6 +13,7 @@ from elbowroom.history.entries import Entry, N
 from elbowroom.history.reader import Format, History
 from elbowroom.history.state import State
 from elbowroom.history.usage_state import Filters
+from elbowroom.keeping.activity import OpenTurn
 from elbowroom.keeping.keys import Key
 from elbowroom.keeping.stores import ByteStore, StateStore
 from elbowroom.messages.parts import Tool
@@ -163,7 +164,11 @@ class Turn(Generic[N]):
     It returns False if the history is no longer the one that was read.
     """
     is_busy: bool = False
-    """Whether a turn is running or waiting, as far as the framework can tell."""
+    """Whether the framework knows that a turn is running."""
+    open_turn: OpenTurn | None = None
+    """For a framework that knows only what it has stored: a turn that has not ended, and may be alive or dead."""
+    run: object = None
+    """In a call, something that the framework holds until the whole turn has ended. Its release shows that end."""
     can_save_while_busy: bool = True
     """If not, the running turn would overwrite a pin or a note, or storing one would hide a pending approval."""
 

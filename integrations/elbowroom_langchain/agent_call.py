@@ -12,7 +12,7 @@ from langgraph.types import Command
 from elbowroom.integration import Request, RunMode, Turn, split_transient
 from elbowroom_langchain import private
 from elbowroom_langchain.agents import Agents
-from elbowroom_langchain.graph_state import InGraphState
+from elbowroom_langchain.graph_state import InGraphState, as_writes
 from elbowroom_langchain.later import LaterMiddleware, unfolded
 from elbowroom_langchain.messages import BY_NAME, are_same, split_system, with_stored_ids
 from elbowroom_langchain.models import (
@@ -44,7 +44,8 @@ class AgentCall:
 
     async def run(self) -> Response:
         response = await (self._after_later() if self._later.can_be_passed else self._with_fallbacks(self._request))
-        return ExtendedModelResponse(response, Command(update=self._update)) if self._update else response
+        writes = as_writes(self._update, self._request.state)
+        return ExtendedModelResponse(response, Command(update=writes)) if writes else response
 
     async def _after_later(self) -> ModelResponse[Any]:
         """Later middleware gets the request as it now stands, which is not a history of many windows."""
@@ -104,7 +105,12 @@ class AgentCall:
             setup = replace(setup, model=with_fallbacks_noted(setup.model, others))
             if is_final:
                 agents.room.keeper.cache(turn.key).last_call = setup
-            turn = replace(turn, messages=split_system(request.messages)[1], filters=self._later.filters)
+            turn = replace(
+                turn,
+                messages=split_system(request.messages)[1],
+                filters=self._later.filters,
+                run=getattr(runtime, "stream_writer", None),
+            )
             stream = node_stream(config, runtime.stream_writer) if runtime else None
             turn = with_setup(
                 self._beside_stored(turn) if is_changed else turn, setup, config, self._mode, stream=stream

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages, messages_from_dict
@@ -11,10 +12,12 @@ from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import Overwrite, StateSnapshot
 
 from elbowroom import ElbowroomError
-from elbowroom.integration import History, RunMode, State, StateCopy, changes, storage_error
+from elbowroom.integration import History, OpenTurn, RunMode, State, StateCopy, changes, storage_error
 from elbowroom_langchain.graph_state import read_values
 
 Change = Callable[[BaseMessage], BaseMessage]
+
+_HOW_TO_END = 'graph.update_state(config, None, as_node="__end__")'
 
 
 @dataclass
@@ -62,10 +65,21 @@ class Thread:
             self.config = written
 
 
-def is_busy(snapshot: StateSnapshot) -> bool:
-    """Whether a turn is running or paused. One that failed, or whose step was left by an update, is over."""
+def open_turn(graph: Any, snapshot: StateSnapshot) -> OpenTurn | None:
+    """The turn that has steps left to run, if any. One that failed, or whose step was left by an update, is over."""
+    is_interrupted = any(task.interrupts for task in snapshot.tasks)
     has_ended = any(task.error for task in snapshot.tasks) or (snapshot.metadata or {}).get("source") == "update"
-    return bool(snapshot.next) and (any(task.interrupts for task in snapshot.tasks) or not has_ended)
+    if not (snapshot.next and snapshot.created_at) or (has_ended and not is_interrupted):
+        return None
+    stored_at = datetime.fromisoformat(snapshot.created_at.replace("Z", "+00:00")).timestamp()
+    return OpenTurn(stored_at, is_interrupted or _may_be_at_breakpoint(graph, snapshot), _HOW_TO_END)
+
+
+def _may_be_at_breakpoint(graph: Any, snapshot: StateSnapshot) -> bool:
+    """A checkpoint shows neither a pause by `interrupt_before` or `interrupt_after`, nor which node ran last."""
+    before = getattr(graph, "interrupt_before_nodes", ())
+    is_before = before == "*" or any(node in before for node in snapshot.next)
+    return is_before or bool(getattr(graph, "interrupt_after_nodes", ()))
 
 
 def messages_in(snapshot: StateSnapshot) -> list[BaseMessage]:

@@ -1,6 +1,6 @@
 """Elbowroom's state as two keys of a graph's own, which its checkpoints store."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from elbowroom.integration import GAUGE, MEMORY, History, State, StateCopy, StateStore, changes
@@ -11,7 +11,33 @@ CHECKPOINT = "checkpoint"
 
 def read_values(values: Mapping[str, Any], copy: StateCopy) -> tuple[State, State]:
     """The state that is stored, and the one to go on from."""
-    return copy.read(values.get(MEMORY), values.get(GAUGE), f"the checkpoint, under {MEMORY} and {GAUGE}")
+    return copy.read(values.get(MEMORY) or None, values.get(GAUGE), f"the checkpoint, under {MEMORY} and {GAUGE}")
+
+
+class PatchedText(str):
+    """The compaction state in a channel that takes patches, as `DeltaState` has. It is empty until first written."""
+
+    __slots__ = ()
+
+
+def apply_patches(text: str, writes: Sequence[Any]) -> PatchedText:
+    """Each write is a whole text, or says how many characters to `keep` and what to `append` to them."""
+    for write in writes:
+        text = write if isinstance(write, str) else text[: write["keep"]] + write["append"]
+    return PatchedText(text)
+
+
+def as_writes(documents: Mapping[str, str], values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """What a node whose state is `values` returns to store these documents.
+
+    The compaction state opens with a record of each compaction so far, which a patch need not repeat.
+    """
+    old, new = values.get(MEMORY), documents.get(MEMORY)
+    if new is None or not isinstance(old, PatchedText):
+        return documents
+    differences = (index for index, (was, now) in enumerate(zip(old, new, strict=False)) if was != now)
+    keep = next(differences, min(len(old), len(new)))
+    return {**documents, MEMORY: {"keep": keep, "append": new[keep:]}}
 
 
 class InGraphState:

@@ -15,7 +15,7 @@ from elbowroom_langchain.call_setup import CallSetup
 from elbowroom_langchain.graph_store import GraphStore
 from elbowroom_langchain.identity import Identity
 from elbowroom_langchain.messages import split_system
-from elbowroom_langchain.node import is_in_node, node_store, node_stream
+from elbowroom_langchain.node import is_in_node, node_runtime, node_stream
 from elbowroom_langchain.turns import bare_turn, with_setup
 
 Change = Callable[[BaseMessage], BaseMessage]
@@ -40,10 +40,13 @@ class Lists:
     ) -> Turn[BaseMessage]:
         turn = bare_turn(identity := Identity.of(config), messages)
         if is_in_node(config):
-            store = GraphStore.of(node_store(config))
+            runtime = node_runtime(config)
+            store, writer = GraphStore.of(getattr(runtime, "store", None)), getattr(runtime, "stream_writer", None)
             self._graph_store = store or self._graph_store
             warning = None if identity.in_tool else _NOT_KEPT
-            turn = replace(turn, byte_store=store, stream=node_stream(config), not_kept_warning=warning)
+            turn = replace(
+                turn, byte_store=store, stream=node_stream(config, writer), run=writer, not_kept_warning=warning
+            )
         # With no id, a cache may be another conversation's too, so its tools get no messages from it.
         last_messages = () if identity.conversation_id is None else messages
         self.room.keeper.cache(turn.key).last_call = replace(setup, messages=last_messages)
@@ -72,7 +75,7 @@ class Lists:
         return self.room.conversation(lambda mode: mode.work(read_turn, mode))
 
     def graph_conversation(self, graph: Any, config: RunnableConfig, setup_for: SetupFor) -> Conversation:
-        from elbowroom_langchain.checkpoint import Thread, is_busy, messages_in  # Only a graph needs LangGraph.
+        from elbowroom_langchain.checkpoint import Thread, messages_in, open_turn  # Only a graph needs LangGraph.
 
         thread = Thread.of(graph, config)
 
@@ -88,7 +91,7 @@ class Lists:
                 mode,
                 filters=Filters(before=None),
                 replace_messages=lambda change, _: thread.replace_messages(mode, snapshot, change),
-                is_busy=is_busy(snapshot),
+                open_turn=open_turn(graph, snapshot),
                 not_kept_warning=_NOT_KEPT,
                 may_have_other_model=True,
                 may_have_other_head=last_call is None,

@@ -116,7 +116,8 @@ class ElbowroomMiddleware(AgentMiddleware[ElbowroomState, Any, Any]):
         return ToolMessage(objection, tool_call_id=call["id"], name=call["name"], status="error") if objection else None
 
     def _turn(self, request: ToolCallRequest) -> AbstractContextManager[None]:
-        return self._agents.room.keeper.cache(Identity.of(_config(request)).key()).turn()
+        cache = self._agents.room.keeper.cache(Identity.of(_config(request)).key())
+        return cache.turn(run=getattr(request.runtime, "stream_writer", None))
 
 
 def _config(request: ToolCallRequest) -> RunnableConfig:

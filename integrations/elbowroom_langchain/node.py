@@ -10,14 +10,16 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import set_config_context
 
+from elbowroom_langchain import private
+
 Stream = Callable[[Any], None]
 
 
 def node_config(runtime: Any) -> tuple[RunnableConfig, bool]:
-    """The config, and whether it is whole. If not, it holds only the thread's id and the node's place."""
+    """The config, and whether it is whole. If not, only the thread's id and the node's place can be relied on."""
     config, info = ensure_config(), getattr(runtime, "execution_info", None)
     if sys.version_info >= (3, 11) or not info or config["configurable"].get("checkpoint_ns") == info.checkpoint_ns:
-        return config, True
+        return config, private.tells_of_checkpointer(config)
     return {
         "configurable": {"thread_id": info.thread_id, "checkpoint_ns": info.checkpoint_ns},
         "metadata": {"langgraph_checkpoint_ns": info.checkpoint_ns},
@@ -33,22 +35,18 @@ def node_stream(config: RunnableConfig, writer: Stream | None = None) -> Stream:
 
     def write(item: Any) -> None:
         with set_config_context(config) as context:
-            if found := writer or context.run(_from_runtime, "stream_writer"):
+            if found := writer or getattr(node_runtime(config), "stream_writer", None):
                 context.run(found, item)
 
     return write
 
 
-def node_store(config: RunnableConfig) -> Any:
-    """The store that the running graph was compiled with, if any."""
+def node_runtime(config: RunnableConfig) -> Any:
+    """LangGraph's `Runtime`, if a graph is running. Each run of the outermost graph has its own `stream_writer`."""
     with set_config_context(config) as context:
-        return context.run(_from_runtime, "store")
+        try:
+            from langgraph.runtime import get_runtime
 
-
-def _from_runtime(name: str) -> Any:
-    try:
-        from langgraph.runtime import get_runtime
-
-        return getattr(get_runtime(), name, None)
-    except (ImportError, KeyError, RuntimeError):
-        return None
+            return context.run(get_runtime)
+        except (ImportError, KeyError, RuntimeError):
+            return None

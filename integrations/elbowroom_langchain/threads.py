@@ -16,7 +16,7 @@ from elbowroom.integration import MEMORY, Filters, Model, RunMode, State, Turn
 from elbowroom_langchain import private
 from elbowroom_langchain.agents import Agents
 from elbowroom_langchain.call_setup import CallSetup
-from elbowroom_langchain.checkpoint import InCheckpoint, Thread, is_busy, messages_in, replacing
+from elbowroom_langchain.checkpoint import InCheckpoint, Thread, messages_in, open_turn, replacing
 from elbowroom_langchain.graph_state import CHECKPOINT
 from elbowroom_langchain.identity import Identity
 from elbowroom_langchain.messages import BY_NAME, split_system
@@ -34,7 +34,7 @@ def conversation(middleware: object, agents: Agents, graph: Any, config: Runnabl
     metadata = (getattr(agent, "config", None) or {}).get("metadata") or {}
     identity = replace(Identity.of_thread(config, path), agent_name=metadata.get("lc_agent_name"))
     has_state = not path or agent is None or agent.checkpointer is True
-    is_alone = private.wrappers(agent) == [middleware] and not any(".before_" in node for node in agent.nodes)
+    is_alone = private.is_only_middleware(middleware, agent)
     # A subclass may do anything to a request, before it hands it on or after.
     is_alone = is_alone and type(middleware).__module__.startswith(f"{__package__}.")
     place = _Place(agents, identity, agent, thread, own_thread if has_state else None, is_alone)
@@ -77,7 +77,7 @@ class _Place:
             mode,
             store=store,
             replace_messages=partial(self._replace_messages, mode, outer, store),
-            is_busy=is_busy(outer),
+            open_turn=open_turn(self.thread.graph, outer),
             can_save_while_busy=False,
             filters=Filters(before=0 if self.is_alone else 1),
             may_have_other_model=True,

@@ -139,7 +139,7 @@ class Call(Generic[N]):
 
     def in_progress(self) -> AbstractContextManager[None]:
         """Marks the conversation as busy, for frameworks that cannot say so themselves."""
-        return self._host.cache.turn()
+        return self._host.cache.turn(self._host.turn.run)
 
     def mark_span(self) -> None:
         """For an integration to call while the span of the model call is the current one."""

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from elbowroom.errors import ElbowroomError, storage_errors
+from elbowroom.errors import storage_errors
 from elbowroom.history.compaction_state import CompactionState
 from elbowroom.history.entries import N
 from elbowroom.history.state import State
@@ -28,4 +28,4 @@ async def between_turns(host: Host[Any], action: str, store: Callable[[], Awaita
     with storage_errors():
         is_done = not host.is_busy and await store()
     if not is_done:
-        raise ElbowroomError(f"Cannot {action} while a turn is under way. Try again when it has ended.")
+        raise host.busy_error(action)

@@ -3,20 +3,23 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from elbowroom.history.entries import N
 from elbowroom.history.reader import Format, History, Reader
 from elbowroom.history.search_cache import SearchCache
 from elbowroom.history.state import StateCopy
+from elbowroom.keeping.activity import track_call
 from elbowroom.providers.counting.counter import counter_for
 from elbowroom.providers.models import Model
 from elbowroom.visibility.witness import Witness
 
 
 class ConversationCache:
-    def __init__(self) -> None:
+    def __init__(self, tracked_id: str | None = None) -> None:
+        """`tracked_id` is the id under which the whole process is told of the conversation's calls."""
+        self._tracked_id = tracked_id
         self.search = SearchCache()
         self.compacting = threading.Lock()
         self._readers: tuple[Reader[Any], ...] = ()
@@ -54,11 +57,12 @@ class ConversationCache:
         self.witness, self.copies, self.last_call = Witness(), defaultdict(StateCopy), None
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def turn(self, run: object) -> Iterator[None]:
         """Marks the conversation as busy, for frameworks that cannot say so themselves."""
         self._turns.add(token := object())
         try:
-            yield
+            with nullcontext() if self._tracked_id is None else track_call(self._tracked_id, run):
+                yield
         finally:
             self._turns.discard(token)
 

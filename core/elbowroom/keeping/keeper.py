@@ -32,7 +32,8 @@ class Keeper:
     def cache(self, key: Key) -> ConversationCache:
         """Conversations with no id that open alike share one. That costs time, but shows neither the other's text."""
         name = f"{key.path}#{fingerprint(key.opening)}" if key.conversation_id is None else key.path
-        return self._caches.obtain(name, ConversationCache)
+        tracked_id = None if key.is_passing else key.conversation_id  # A turn may outlive a subagent that is cancelled.
+        return self._caches.obtain(name, lambda: ConversationCache(tracked_id))
 
     def lasts(self, key: Key, spare: ByteStore | None) -> bool:
         """Whether another process would find the conversation's state. `spare` is used if the room has no store."""
