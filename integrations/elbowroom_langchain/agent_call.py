@@ -91,7 +91,7 @@ class AgentCall:
         agents, config, runtime, model_call = self._agents, self._config, self._request.runtime, self._later.model_call
         with agents.engine.harmless():
             request = agents.without_tools(given).override(model=model)
-            values = {**self._request.state, **self._update}
+            values: dict[str, Any] = {**self._request.state, **self._update}
             if is_changed := not are_same(request.messages, values.get("messages", ())):
                 objects: list[Any] = convert_to_messages(request.messages)  # Middleware may add a tuple or a dict.
                 request = request.override(messages=objects)

@@ -27,5 +27,5 @@ _MEMORY = DeltaChannel[Any](apply_patches, snapshot_frequency=20)
 class DeltaState(AgentState[Any]):
     """Pass it as `state_schema`, and a thread's checkpoints grow with its length, not with the square of it."""
 
-    messages: Required[Annotated[list[AnyMessage], _MESSAGES]]  # type: ignore[misc]
+    messages: Required[Annotated[list[AnyMessage], _MESSAGES]]
     elbowroom_memory: NotRequired[Annotated[PatchedText, _MEMORY, PrivateStateAttr]]

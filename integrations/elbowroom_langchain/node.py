@@ -5,7 +5,7 @@ Before Python 3.11, LangGraph cannot put an async node's config in the context, 
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import set_config_context
@@ -47,6 +47,6 @@ def node_runtime(config: RunnableConfig) -> Any:
         try:
             from langgraph.runtime import get_runtime
 
-            return context.run(get_runtime)
+            return context.run(cast("Callable[[], Any]", get_runtime))
         except (ImportError, KeyError, RuntimeError):
             return None
