@@ -22,14 +22,13 @@ from elbowroom.keeping.stores import ByteStore, StateStore
 from elbowroom.messages.edits import Edit
 from elbowroom.messages.formats import authors
 from elbowroom.messages.formats.access import fields, first, string
-from elbowroom.messages.formats.blocks import read_content
 from elbowroom.messages.formats.detection import format_of
 from elbowroom.messages.formats.dialects import AnthropicFormat, ConverseFormat
 from elbowroom.messages.formats.json_format import JsonFormat
 from elbowroom.messages.formats.langchain import LangChainFormat
 from elbowroom.messages.formats.requests import read_request
 from elbowroom.messages.formats.tools import read_tool
-from elbowroom.messages.parts import Message, Text, Tool, walk
+from elbowroom.messages.parts import Message, Text, Tool
 from elbowroom.providers import summary_options
 from elbowroom.providers.limits import limits_for
 from elbowroom.providers.models import Model, reply_cap
@@ -108,7 +107,6 @@ __all__ = [
     "format_of",
     "holds_history",
     "limits_for",
-    "read_content",
     "read_file",
     "read_request",
     "read_tool",
@@ -122,7 +120,6 @@ __all__ = [
     "summary_options",
     "tools",
     "transcript",
-    "walk",
     "watching_error",
     "wording",
 ]

@@ -8,11 +8,11 @@ from strands import Agent, tool
 from strands.hooks import AfterToolCallEvent
 
 from elbowroom import CompactionFinished, Event, Settings, UsageUpdated
-from elbowroom.integration import Message, read_content, wording
+from elbowroom.integration import wording
 from elbowroom_cli.bill import bill
 from elbowroom_cli.monitor import Monitor, tool_label
 from elbowroom_cli.screen import Screen
-from elbowroom_cli.scripted import ScriptedModel, text_of
+from elbowroom_cli.scripted import ScriptedModel
 from elbowroom_strands import ElbowroomPlugin
 
 WINDOW = 6_000
@@ -64,7 +64,8 @@ class _Demo:
         with self._screen.working():
             for prompt in READING:
                 await self._turn(prompt)
-            if not any(PHRASE in text_of(Message("user", read_content(m["content"]))) for m in self._agent.messages):
+            results = (block.get("toolResult") for message in self._agent.messages for block in message["content"])
+            if not any(PHRASE in str(result) for result in results):
                 say()
                 say(("The first file has left the window by now, but nothing is lost.", "dim"))
             await self._turn(QUESTION)

@@ -15,7 +15,8 @@ from strands.types.streaming import StreamEvent
 from strands.types.tools import ToolSpec
 
 from elbowroom import count_tokens
-from elbowroom.integration import Message, Text, read_content, tools, walk
+from elbowroom.integration import Message, tools, transcript
+from elbowroom_strands.messages import StrandsAdapter
 
 _FILE = re.compile(r"\b\w+\.py\b")
 _ASKS_FOR_SUMMARY = "reply with the summary alone"
@@ -49,7 +50,7 @@ class ScriptedModel(Model):
     async def stream(
         self, messages: Messages, tool_specs: list[ToolSpec] | None = None, *args: Any, **kwargs: Any
     ) -> AsyncIterator[StreamEvent]:
-        newest = Message("user", read_content(messages[-1]["content"]))
+        newest = StrandsAdapter().read(messages[-1])
         if not (is_summary := _ASKS_FOR_SUMMARY in newest.said):
             self._take_in(newest)
         await asyncio.sleep(self._pause)
@@ -81,7 +82,7 @@ class ScriptedModel(Model):
 
     def _take_in(self, newest: Message) -> None:
         if newest.results:
-            self._seen.append(text_of(newest))
+            self._seen.append(transcript.spell(newest))
             return
         self._prompt, self._seen = newest.said, []
         if phrase := _QUOTED.search(self._prompt):
@@ -101,7 +102,3 @@ class ScriptedModel(Model):
 def _summary(messages: Messages) -> str:
     uses = [block["toolUse"] for message in messages for block in message["content"] if "toolUse" in block]
     return f"Read the opening of {', '.join(_FILE.findall(str(uses)))}."
-
-
-def text_of(message: Message) -> str:
-    return "\n".join(part.text for part in walk(message.parts) if isinstance(part, Text))

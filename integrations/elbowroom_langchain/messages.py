@@ -28,6 +28,7 @@ _CLASSES: dict[str, type[BaseMessage]] = {
     "function": FunctionMessage,
     "chat": ChatMessage,
 }
+_COMPARED = ("type", "name", "content", "tool_calls", "tool_call_id")
 _EDITED = ("content", "tool_calls", "invalid_tool_calls")
 _WITH_TEXT = (
     *("content", "name", "tool_calls", "invalid_tool_calls", "tool_call_chunks"),
@@ -44,7 +45,7 @@ class LangChainAdapter(Format[BaseMessage]):
         return native.id
 
     def shapes(self, natives: Sequence[BaseMessage]) -> list[object]:
-        keys = ("id",) * self.keeps_names + ("type", "name", "content", "tool_calls", "tool_call_id")
+        keys = ("id", *_COMPARED) if self.keeps_names else _COMPARED
         rows = list(map(attrgetter("__dict__"), natives))
         return list(zip(*(map(dict.get, rows, repeat(key)) for key in keys), strict=True))  # No loop in Python.
 

@@ -69,8 +69,8 @@ def test_langgraphs_checkpoints_keep_the_marks():
     with SqliteSaver.from_conn_string("threads.db") as saver:
         graph = StateGraph(MessagesState).add_node("wait", lambda state: {}).add_edge(START, "wait").compile(saver)
         graph.invoke({"messages": langchain_messages(MARKS[0])}, {"configurable": {"thread_id": "one"}})
-    saved = open_saved(Path("threads.db"), Choice())
-    assert [saved.adapter.read(message).source for message in saved.messages[:3]] == ["summarization", "", ""]
+    turn = open_saved(Path("threads.db"), Choice()).turn
+    assert [turn.format.read(message).source for message in turn.messages[:3]] == ["summarization", "", ""]
 
 
 @pytest.mark.parametrize(

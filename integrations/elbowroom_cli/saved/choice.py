@@ -40,4 +40,6 @@ class Choice:
 
 def _listing(choices: Sequence[Choice]) -> str:
     lines = [f"  {choice}" for choice in choices[:_LISTED]]
-    return "\n".join(lines + [f"  … and {len(choices) - _LISTED:,} more"] * (len(choices) > _LISTED))
+    if len(choices) > _LISTED:
+        lines.append(f"  … and {len(choices) - _LISTED:,} more")
+    return "\n".join(lines)

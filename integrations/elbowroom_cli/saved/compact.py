@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +12,9 @@ from elbowroom import ElbowroomError, Settings
 from elbowroom.integration import JsonFormat, Room
 from elbowroom_cli.saved import files
 from elbowroom_cli.saved.choice import Choice
+from elbowroom_cli.saved.conversation import Saved
 from elbowroom_cli.saved.measuring import as_last_sent
 from elbowroom_cli.saved.opening import open_document
-from elbowroom_cli.saved.turns import Opened
 from elbowroom_cli.screen import Screen
 
 if TYPE_CHECKING:
@@ -39,14 +40,17 @@ def compact(
             "Resume it, and compact it there."
         )
     target = None if preview else output or _new_file_beside(path)
-    screen, opened = Screen(), Opened(document.saved, summarizer)
+    screen, saved = Screen(), document.saved
+    if summarizer:
+        from elbowroom_cli.saved.summarizing import ByStrands  # Strands takes a second to load.
+
+        saved.turn = replace(saved.turn, summarizing=ByStrands(summarizer, document.format))
     with screen.showing_log():
-        room = as_last_sent(opened, model, settings)
-        report = opened.conversation(room).compact("summarize" if summarizer else "rolling", keep, preview=preview)
+        room = as_last_sent(saved, model, settings)
+        report = saved.conversation(room).compact("summarize" if summarizer else "rolling", keep, preview=preview)
     if target:
         # Written even with nothing to gain, so that a script always finds its file.
-        is_same = bool(report.skipped)
-        messages = list(opened.saved.messages) if is_same else _as_sent(room, opened, document.format)
+        messages = list(saved.turn.messages) if report.skipped else _as_sent(room, saved, document.format)
         files.write(target, document.holding(messages))
     if as_json:
         print(json.dumps(report.to_dict() | {"output": target and str(target)}, indent=2))
@@ -54,8 +58,8 @@ def compact(
         screen.say(f"{report}\nWrote {target}" if target else str(report))
 
 
-def _as_sent(room: Room, opened: Opened, format: JsonFormat) -> list[Any]:
-    messages = opened.measure(room).request().messages
+def _as_sent(room: Room, saved: Saved, format: JsonFormat) -> list[Any]:
+    messages = saved.measure(room).request().messages
     # Later words outrank earlier ones, so the new digest, which is first, goes after those of earlier runs.
     digests = deque(filter(format.is_digest, messages))
     digests.rotate(-1)

@@ -10,7 +10,6 @@ from elbowroom_cli.bill import bill
 from elbowroom_cli.saved.choice import Choice
 from elbowroom_cli.saved.measuring import as_last_sent
 from elbowroom_cli.saved.opening import open_saved
-from elbowroom_cli.saved.turns import Opened
 from elbowroom_cli.screen import Screen
 
 
@@ -30,8 +29,8 @@ def answer(
 ) -> None:
     screen = Screen()
     with screen.showing_log():
-        opened = Opened(open_saved(path, choice))
-        found = question(opened.conversation(as_last_sent(opened, model, settings)))
+        saved = open_saved(path, choice)
+        found = question(saved.conversation(as_last_sent(saved, model, settings)))
     if as_json:
         print(json.dumps(found.data, indent=2))
         return

@@ -8,7 +8,9 @@ from typing import Any
 from elbowroom import ElbowroomError
 from elbowroom.integration import (
     JsonFormat,
+    Key,
     Model,
+    Turn,
     decode,
     fields,
     first,
@@ -61,8 +63,8 @@ class Document:
         except ElbowroomError as error:
             return self.saved.despite(error)
         # Tools that copy JSON may reorder its keys, which would look like an edit to the history.
-        adapter = replace(self.format, keeps_names=True)
-        return replace(self.saved, state=state, adapter=adapter, is_whole=False)
+        turn = replace(self.saved.turn, format=replace(self.format, keeps_names=True))
+        return Saved(turn, self.saved.reports, state, turn.messages)
 
     def holding(self, messages: list[Json]) -> files.JsonFile:
         """The file with these messages in place of its own, and all else as it was."""
@@ -93,10 +95,10 @@ def document_in(file: files.JsonFile, choice: Choice) -> Document:
     if isinstance(format, ExportFormat) or any(map(format.is_digest, listed)):
         # The requests that these were reported for held other messages than the file does.
         reports = [replace(report, tokens=0) for report in reports]
-    saved = Saved(listed[start:], format, reports=reports, conversation_id=choice.thread)
+    turn: Turn[Any] = Turn(format=format, messages=listed[start:], model=Model(), key=Key(choice.thread))
     # A graph's other channels mean whatever its author chose.
     request = {} if threads or not body.keys().isdisjoint(STATE_KEYS) else body
-    return Document(file, place, format, listed[:start], _in_request(saved, request, system), body)
+    return Document(file, place, format, listed[:start], Saved(_in_request(turn, request, system), reports), body)
 
 
 def _format_of(messages: list[Json], body: Json) -> JsonFormat:
@@ -106,7 +108,7 @@ def _format_of(messages: list[Json], body: Json) -> JsonFormat:
     return format_of(messages, string(summary, "tracking_id"))
 
 
-def _in_request(saved: Saved, request: Json, opening: list[str]) -> Saved:
+def _in_request(turn: Turn[Any], request: Json, opening: list[str]) -> Turn[Any]:
     """With the request's model, system prompt and tools. `opening` is the text of the list's own system messages."""
     try:
         head = read_request(request | {"messages": [], "system": first(request, "system", "system_prompt")})
@@ -114,7 +116,7 @@ def _in_request(saved: Saved, request: Json, opening: list[str]) -> Saved:
         raise ElbowroomError(str(error)) from None
     model = Model(head.model, None, reply_cap(request, fields(request.get("inferenceConfig"))), "modelId" in request)
     system = "\n".join(filter(None, [head.system, *opening]))
-    return replace(saved, model=model, system=system, tools=head.tools)
+    return replace(turn, model=model, system=system, tools=head.tools)
 
 
 def _place(values: list[Any]) -> Place:

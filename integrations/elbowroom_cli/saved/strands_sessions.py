@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from elbowroom import ElbowroomError
+from elbowroom.integration import Key, Model, Turn
 from elbowroom_cli.saved import files, kinds
 from elbowroom_cli.saved.choice import Choice
 from elbowroom_cli.saved.conversation import Saved, reports_in
@@ -36,18 +37,10 @@ def _read(agent: stored.StoredAgent) -> Saved:
         if not _is_sound(message):
             raise ElbowroomError(f"{agent.session_folder}: Message {number} is damaged. Restore it from a backup.")
     has_digest = bool(found.state.compaction.records and found.window) and is_digest(found.window[0])
-    messages = found.window[has_digest:]
-    return Saved(
-        messages,
-        found.adapter,
-        system=found.system or "",
-        reports=reports_in(messages),
-        state=found.state,
-        originals=found.originals,
-        has_digest=has_digest,
-        is_whole=False,
-        conversation_id=agent.session_id or None,
-    )
+    messages = found.window[1:] if has_digest else found.window
+    key, system = Key(agent.session_id or None), found.system or ""
+    turn = Turn(format=found.adapter, messages=messages, model=Model(), key=key, system=system, has_digest=has_digest)
+    return Saved(turn, reports_in(messages), found.state, found.originals)
 
 
 def _is_sound(message: Any) -> bool:
