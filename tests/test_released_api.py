@@ -89,4 +89,4 @@ def test_state_keeps_its_storage_keys(provider):
     assert stored["elbowroom"].keys() >= {"memory", "gauge", "shelf"}
     assert middleware.agent.get_state(middleware.config).values.keys() >= {"elbowroom_memory", "elbowroom_gauge"}
     assert sorted(trimmer.storage.yield_keys()) == ["elbowroom/talk-1/gauge.json", "elbowroom/talk-1/memory.json"]
-    assert Identity("a b/c", graphs=("node",)).key("watched") == "x.9f4c8b06762c7ddbfd9f/node/watched"
+    assert Identity("a b/c", graphs=("node", "watched")).key().path == "x.9f4c8b06762c7ddbfd9f/node/watched"

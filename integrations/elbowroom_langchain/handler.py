@@ -84,7 +84,7 @@ class ElbowroomCallbackHandler(BaseCallbackHandler):
         if not isinstance(model, Runnable):
             raise SettingsError(f"trimmer takes a chat model, not a {type(model).__name__}. See init_chat_model.")
         self._has_trimmer = True
-        return Trimmer(model, self._lists)
+        return Trimmer(model, self._engine, self._lists)
 
     @cached_property
     def tools(self) -> list[BaseTool]:

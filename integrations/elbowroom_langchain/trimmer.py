@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage, BaseMessageChunk
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
 from elbowroom import Conversation
-from elbowroom.integration import ASYNC, SYNC, Call, Reply, Request, RunMode, Turn, run
+from elbowroom.integration import ASYNC, SYNC, Call, Engine, Reply, Request, RunMode, Turn, run
 from elbowroom_langchain.call_setup import CallSetup, Prefix, cache_marker
 from elbowroom_langchain.lists import Lists, as_messages
 from elbowroom_langchain.messages import split_system
@@ -48,16 +48,17 @@ class _Found:
 class Trimmer(Runnable[LanguageModelInput, Any]):
     """Get one from `ElbowroomCallbackHandler.trimmer(model)`, and pass it the whole history on each call."""
 
-    def __init__(self, model: Runnable[Any, Any], lists: Lists) -> None:
+    def __init__(self, model: Runnable[Any, Any], engine: Engine, find_host: Lists) -> None:
+        """The parameters' names are released. `find_host` finds the conversation that a call belongs to."""
         self._model = self._summarizing = model
-        self._lists, self._engine = lists, lists.room.engine
+        self._lists, self._engine = find_host, engine
         self._fallbacks: Sequence[Runnable[Any, Any]] = ()
         # Each model of with_fallbacks has a trimmer of its own, since its limits say nothing of another's.
         models, errors = alternatives(model)
         self._unmanaged = model
         """What takes a call that this trimmer does not manage."""
         if len(models) > 1:
-            main, *others = trimmers = [Trimmer(each, lists) for each in models]
+            main, *others = trimmers = [Trimmer(each, engine, find_host) for each in models]
             for place, trimmer in enumerate(trimmers):
                 trimmer._summarizing, trimmer._fallbacks = model, models[place + 1 :] if takes_overflows(errors) else ()
             self._unmanaged = main.with_fallbacks(others, exceptions_to_handle=errors)
@@ -191,7 +192,7 @@ class Trimmer(Runnable[LanguageModelInput, Any]):
         )
 
     def _around(self, method: str, *arguments: Any, **kwargs: Any) -> "Trimmer":
-        return Trimmer(getattr(self._model, method)(*arguments, **kwargs), self._lists)
+        return Trimmer(getattr(self._model, method)(*arguments, **kwargs), self._engine, self._lists)
 
 
 def _joined(chunks: list[Any]) -> Reply[BaseMessage]:
