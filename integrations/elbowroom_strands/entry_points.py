@@ -91,8 +91,9 @@ class _Elbowroom:
             engine.say_watching(manager.watch_only_reason)
         else:
             tools.check_clash(engine.settings, agent.tool_names)
+            private.require_session(agent)
             agent.conversation_manager = manager
-            agent.hooks.add_hook(manager)
+            agent.hooks.add_hook(manager.watch)
             agent.hooks.add_hook(manager.tools)
             agent.hooks.add_hook(Parking(manager))
             agent.hooks.add_hook(AnswerMarker())
@@ -106,6 +107,9 @@ class _Elbowroom:
     def _after_restore(self, event: AgentInitializedEvent) -> None:
         agent, manager = event.agent, self._manager(event.agent)
         if not manager.watch_only_reason:
+            for warning in private.missing_features(agent):
+                self._engine.say_once(warning)
+            manager.watch.count(agent)  # So that it is said now, if the middleware cannot be counted.
             manager.update(index=SessionArchive(agent, SYNC).reopen(manager.saved.index))
             name_messages(agent.messages)
             offered = tools.offered(self._engine.settings, bool(manager.saved.state.compaction.records))
@@ -116,7 +120,8 @@ class _Elbowroom:
         manager = self._manager(event.agent)
         if not event.cancel_tool:
             turn = partial(read_turn, event.agent, manager)
-            event.cancel_tool = await manager.room.objection(turn, ASYNC, name, arguments) or False
+            with self._engine.harmless():
+                event.cancel_tool = await manager.room.objection(turn, ASYNC, name, arguments) or False
 
 
 class ElbowroomConversationManager(_Elbowroom, ConversationManager):

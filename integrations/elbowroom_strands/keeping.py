@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from strands import Agent
-from strands.types.content import Message
+from strands.types.content import ContentBlock, Message
 
-from elbowroom.integration import Archive, CompactionState, Digest, History, RunMode, State, decode
+from elbowroom.integration import WITHHELD, Archive, CompactionState, Digest, History, RunMode, State, decode
 from elbowroom_strands.archive import redaction, undo_points
 from elbowroom_strands.archive.index import digest_message, name
 from elbowroom_strands.archive.session_archive import SessionArchive
 from elbowroom_strands.archive.stores import MemoryStore
-from elbowroom_strands.filters import with_screening, withheld
 from elbowroom_strands.manager import KEY, PerAgentManager, Saved
+from elbowroom_strands.old_screening import with_screening
 from elbowroom_strands.window import LiveWindow, name_messages, without_digests
 
 
@@ -159,7 +159,20 @@ class InAgentState(InSession):
 def _versions(as_shown: Callable[[Message], Message | None], leaving: Sequence[Message]) -> list[Message]:
     """The model's own version of each of these messages that it did not get whole."""
     pairs = ((message, as_shown(message)) for message in leaving)
-    return [shown or withheld(message) for message, shown in pairs if shown is not message]
+    return [shown or _withheld(message) for message, shown in pairs if shown is not message]
+
+
+def _withheld(message: Message) -> Message:
+    """What the archive stores for a message that the model never got. Calls and results still pair up."""
+
+    def blank(block: ContentBlock) -> ContentBlock:
+        if "toolUse" in block:
+            return {"toolUse": {**block["toolUse"], "input": {}}}
+        if "toolResult" in block:
+            return {"toolResult": {**block["toolResult"], "content": [{"text": WITHHELD}]}}
+        return {"text": WITHHELD}
+
+    return {**message, "content": list(map(blank, message["content"]))}
 
 
 def _ids(compaction: CompactionState) -> set[str]:

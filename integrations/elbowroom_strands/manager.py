@@ -1,22 +1,21 @@
 """One agent's share of Elbowroom. It stands where the conversation manager stood, so sessions store and restore it."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from strands import Agent
 from strands.agent.conversation_manager import ConversationManager
-from strands.hooks import BeforeModelCallEvent, HookOrder, HookRegistry
-from strands.middleware import InvokeModelContext, MiddlewareNext, TypedEvent
 from strands.session import RepositorySessionManager
-from strands.types.content import Message, split_system_prompt
+from strands.types.content import Message
 
 from elbowroom import Conversation
-from elbowroom.integration import Call, Engine, Filters, Record, Room, State, decode
+from elbowroom.integration import Engine, Record, Room, State, decode
 from elbowroom_strands import private
 from elbowroom_strands.archive.index import ArchiveIndex, digest_message, is_digest, name, read_index
 from elbowroom_strands.archive.stores import MemoryStore
-from elbowroom_strands.filters import filters_of, name_by_place
+from elbowroom_strands.filters import FilterWatch
+from elbowroom_strands.last_resort import LastResort
 from elbowroom_strands.messages import StrandsAdapter
 from elbowroom_strands.own_tools import OwnTools
 
@@ -87,10 +86,8 @@ class PerAgentManager(ConversationManager):
         self.watch_only_reason = watch_only_reason
         self.room = Room(engine)
         """One for each agent, so that its cache goes with it."""
-        self.filters = Filters()
-        """As they were at the latest call."""
-        self.running: tuple[Call[Message], list[Message]] | None = None
-        """The call that is on its way through later middleware, and the messages that it sent on."""
+        self.watch = FilterWatch(engine)
+        self.last_resort = LastResort(engine, is_watch_only=bool(watch_only_reason))
         self.screening: object = None
         """As release 0.2.0 stored it, until the next turn reads it."""
         self.undo_points = MemoryStore()
@@ -113,9 +110,6 @@ class PerAgentManager(ConversationManager):
 
     def update(self, **changes: Any) -> None:
         self.saved = replace(self.saved, **changes)
-
-    def register_hooks(self, registry: HookRegistry, **kwargs: Any) -> None:
-        registry.add_callback(BeforeModelCallEvent, self._count_filters, order=HookOrder.SDK_LAST)
 
     def apply_management(self, agent: Agent, **kwargs: Any) -> None:
         """Strands calls this just before it stores a finished turn. Compaction happens before each model call."""
@@ -143,21 +137,3 @@ class PerAgentManager(ConversationManager):
     def flagged(self, messages: list[Message]) -> list[str]:
         is_pinned = self.saved.adapter.is_pinned
         return [name(message) for message in messages if "metadata" in message and is_pinned(message)]
-
-    def _count_filters(self, event: BeforeModelCallEvent) -> None:
-        with self.engine.harmless():
-            self.filters = Filters(1, 1)  # If they cannot be counted, there may be some on both sides.
-            self.filters = filters_of(event.agent)
-            if self.filters.after:
-                private.add_innermost(event.agent, self._watch)
-
-    async def _watch(
-        self, context: InvokeModelContext, proceed: MiddlewareNext[InvokeModelContext, TypedEvent]
-    ) -> AsyncGenerator[TypedEvent, None]:
-        with self.engine.harmless():
-            if self.running:
-                call, sent = self.running
-                name_by_place(context.messages, sent)
-                await call.shown(context.messages, split_system_prompt(context.system_prompt)[0] or "")
-        async for event in proceed(context):
-            yield event

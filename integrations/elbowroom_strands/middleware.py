@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, cast
 
 from strands import Agent
-from strands.middleware import InvokeModelContext, MiddlewareNext, ModelStopReason, TypedEvent
+from strands.middleware import InvokeModelContext, ModelStopReason, TypedEvent
 from strands.types.content import Message
 from strands.types.exceptions import ContextWindowOverflowException
 from strands.types.tools import ToolResult, ToolResultStatus, ToolUse
@@ -17,11 +17,10 @@ from strands.types.tools import ToolResult, ToolResultStatus, ToolUse
 from elbowroom import ContextTooLargeError
 from elbowroom.integration import ASYNC, Request, Tool
 from elbowroom_strands import models
+from elbowroom_strands.last_resort import Next
 from elbowroom_strands.manager import PerAgentManager
 from elbowroom_strands.messages import joined
 from elbowroom_strands.turns import prefix_of, read_turn, turn_of_call
-
-Next = MiddlewareNext[InvokeModelContext, TypedEvent]
 
 _CANCEL_POLL_SECONDS = 0.05
 
@@ -49,6 +48,7 @@ async def _attempts(
     harmless, call = manager.engine.harmless, None
     with harmless():
         call = manager.room.call(turn_of_call(agent, manager, context, ASYNC, relay.put), ASYNC)
+    refusal: Exception | None = None
     while call:
         preparing = asyncio.ensure_future(call.prepare())
         async with aclosing(relay.during(preparing, agent.cancel_signal)) as events:
@@ -57,15 +57,14 @@ async def _attempts(
         if preparing.cancelled():  # Strands sees the same signal, and ends the turn without calling the model.
             break
 
-        request, outgoing = preparing.result(), context
+        request, outgoing = preparing.result(), None
         with harmless():
             offer(manager, agent, request.tools)
-            outgoing = (
-                context
-                if manager.watch_only_reason or request.is_unmanaged
-                else _context_for(request, context, manager)
-            )
-        manager.running = (call, outgoing.messages)
+            if not request.is_unmanaged:
+                outgoing = context if manager.watch_only_reason else _context_for(request, context, manager)
+        if outgoing is None:
+            break
+        manager.watch.running = (call, outgoing.messages)
         stop, is_first = None, True
         try:
             async for event in proceed(outgoing):
@@ -80,9 +79,13 @@ async def _attempts(
         except Exception as error:
             if await call.recover(error):
                 continue
-            raise
+            # The core answers an overflow with another attempt or an error of its own, unless it has failed.
+            if not manager.last_resort.can_help(context, error):
+                raise
+            context, refusal = outgoing, error
+            break
         finally:
-            manager.running = None
+            manager.watch.running = None
         if stop is None:
             return
         is_done = True
@@ -93,7 +96,7 @@ async def _attempts(
         if is_done:
             yield stop
             return
-    async for event in proceed(context):
+    async for event in manager.last_resort.send(context, proceed, refusal):
         yield event
 
 

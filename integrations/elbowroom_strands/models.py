@@ -31,7 +31,7 @@ def describe(model: Model, router: ModelRouter | None = None) -> ModelInfo:
         window=model.context_window_limit,
         reply_cap=cap,
         has_server_tools=bool(config.get("anthropic_tools") or params.get("tools")),
-        has_fallbacks=router is not None and _has_larger(model, list(_candidates(router))),
+        has_fallbacks=has_larger_candidate(model, router),
         anthropic=client if is_anthropic else None,
         client=type(model).__name__,
         endpoint=_endpoint(model),
@@ -109,15 +109,16 @@ def anthropic_request(
     return format_request(messages, tools, text, system_prompt_content=blocks) if format_request else None
 
 
+def has_larger_candidate(model: Model, router: ModelRouter | None) -> bool:
+    """Whether a request that is too large for the model may yet be answered whole by a later candidate."""
+    candidates = list(_candidates(router)) if router else []
+    later = candidates[candidates.index(model) + 1 :] if model in candidates else []
+    return 0 < (model.context_window_limit or 0) < max((each.context_window_limit or 0 for each in later), default=0)
+
+
 def _candidates(router: ModelRouter) -> Iterator[Model]:
     for candidate in router.candidates:
         yield from _candidates(candidate.model) if isinstance(candidate.model, ModelRouter) else [candidate.model]
-
-
-def _has_larger(model: Model, candidates: list[Model]) -> bool:
-    """Whether a request that is too large for the model may yet be answered whole by a later candidate."""
-    later = candidates[candidates.index(model) + 1 :] if model in candidates else []
-    return 0 < (model.context_window_limit or 0) < max((each.context_window_limit or 0 for each in later), default=0)
 
 
 def _endpoint(model: Model) -> str:

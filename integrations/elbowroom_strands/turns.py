@@ -23,7 +23,7 @@ from elbowroom.integration import (
     split_transient,
 )
 from elbowroom_strands import models, private
-from elbowroom_strands.filters import filters_of, name_by_place
+from elbowroom_strands.filters import name_by_place
 from elbowroom_strands.keeping import InAgentState, InSession
 from elbowroom_strands.manager import PerAgentManager
 from elbowroom_strands.messages import joined
@@ -36,7 +36,7 @@ async def read_turn(agent: Agent, manager: PerAgentManager, mode: RunMode) -> Tu
     name_messages(agent.messages)
     prefix = Prefix(agent.system_prompt_content, manager.tools.others(agent.tool_registry.get_all_tool_specs()))
     turn = _turn(agent, manager, mode, prefix, None)
-    filters = turn.filters if manager.watch_only_reason else filters_of(agent)
+    filters = turn.filters if manager.watch_only_reason else manager.watch.count(agent)
     # Middleware may change the system prompt and the tools too, so a summary has them only as it last passed them on.
     summarys_prefix = manager.room.keeper.cache(turn.key).last_call if filters.before else prefix
     summarizing = _Summarizing(agent, agent.model, summarys_prefix, mode, None, private.is_sync_call())
@@ -51,7 +51,7 @@ def turn_of_call(
     stream: Callable[[Mapping[str, Any]], None],
 ) -> Turn[Message]:
     """`context` holds the request as the middleware ahead of Elbowroom has left it."""
-    prefix, filters = prefix_of(context, manager), manager.filters
+    prefix, filters = prefix_of(context, manager), manager.watch.filters
     name_by_place(context.messages, agent.messages)
     turn = _turn(agent, manager, mode, prefix, context)
     manager.room.keeper.cache(turn.key).last_call = prefix

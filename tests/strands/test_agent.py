@@ -263,6 +263,15 @@ def test_cached_tokens_count_once(usage):
     assert models.read_reply(stop).input_tokens == 1000
 
 
+@pytest.mark.parametrize("stream_usage", [False, True])
+async def test_usage_is_on_the_stream_if_asked_for(build, stream_usage):
+    events = []
+    agent = build(ElbowroomPlugin(stream_usage=stream_usage, on_event=events.append))
+    streamed = [item["elbowroom"] async for item in agent.stream_async("Hello.") if "elbowroom" in item]
+    assert [type(event) for event in events] == [UsageUpdated, UsageUpdated]  # Before the call, and after its reply.
+    assert streamed == ([event.to_dict() for event in events] if stream_usage else [])
+
+
 def test_a_larger_candidate_of_a_router_gets_the_request_whole(build, provider):
     with StrictProvider(window=200_000) as large:
         candidates = [strands_model("openai", each, context_window_limit=each.window) for each in (provider, large)]
@@ -278,7 +287,7 @@ def test_options_in_the_extra_body_are_seen(provider):
 
 @pytest.mark.parametrize(
     "step",
-    ["models.read_reply", "models.describe", "middleware.joined", "keeping.SessionArchive", "manager.filters_of"],
+    ["models.read_reply", "models.describe", "middleware.joined", "keeping.SessionArchive", "filters._filters_of"],
 )
 def test_an_error_in_any_of_its_own_steps_does_not_fail_the_turn(build, monkeypatch, caplog, step):
     def fail(*arguments):

@@ -14,6 +14,13 @@ from strands.types.exceptions import ModelThrottledException
 from elbowroom_strands import ElbowroomPlugin, private
 
 
+def test_every_private_name_is_where_it_was(build, caplog):
+    agent = build(ElbowroomPlugin(), session_manager=SnapshotSessionManager("one", storage=InMemoryStorage()))
+    assert caplog.messages == []
+    # These have a public way round, so no warning tells of their loss.
+    assert all(hasattr(agent, name) for name in ("_session_manager", "_model_router", "_metadata", "_retry_strategy"))
+
+
 def test_the_session_and_its_storage(build):
     session = SnapshotSessionManager("one", storage=(storage := InMemoryStorage()))
     agent = build(ElbowroomPlugin(), session_manager=session)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from strands.session import RepositorySessionManager, SessionManager, SnapshotSessionManager
+from strands.storage import Storage
 from strands.types.session import SessionAgent, decode_bytes_values, encode_bytes_values
 
 from elbowroom.integration import RunMode
@@ -55,8 +56,8 @@ class MemoryStore(Store):
 class SnapshotStore(Store):
     """A file for each document, under the session's prefix."""
 
-    def __init__(self, session: SnapshotSessionManager, home: Sequence[str], mode: RunMode) -> None:
-        self._storage, self._mode = private.snapshot_storage(session), mode
+    def __init__(self, storage: Storage, home: Sequence[str], mode: RunMode) -> None:
+        self._storage, self._mode = storage, mode
         self._session_id, self._agent_id = home
 
     async def read(self, keys: Sequence[str]) -> list[Document | None]:
@@ -127,8 +128,8 @@ class RepositoryStore(Store):
 
 
 def store_for(session: SessionManager | None, home: Sequence[str], mode: RunMode) -> Store | None:
-    if isinstance(session, SnapshotSessionManager):
-        return SnapshotStore(session, home, mode)
+    if isinstance(session, SnapshotSessionManager) and (storage := private.snapshot_storage(session)) is not None:
+        return SnapshotStore(storage, home, mode)
     if isinstance(session, RepositorySessionManager) and not stores_nothing(session):
         return RepositoryStore(session, home, mode)
     return None
