@@ -113,7 +113,7 @@ class _Elbowroom:
             manager.update(index=SessionArchive(agent, SYNC).reopen(manager.saved.index))
             name_messages(agent.messages)
             offered = tools.offered(self._engine.settings, bool(manager.saved.state.compaction.records))
-            middleware.offer(manager, agent, offered)
+            middleware.register_tools(manager, agent, offered)
 
     async def _refuse_shortened_text(self, event: BeforeToolCallEvent) -> None:
         name, arguments = event.tool_use["name"], event.tool_use["input"]
@@ -150,6 +150,7 @@ class ElbowroomPlugin(_Elbowroom, Plugin):
 
 
 def _reason_to_watch(agent: Agent) -> str | None:
+    """Why Elbowroom must leave this agent's history alone and only measure it, if it must."""
     manager = agent.conversation_manager
     if agent.model.stateful:
         return "the model's server holds the history. To compact, use a model that is not stateful."
@@ -157,8 +158,7 @@ def _reason_to_watch(agent: Agent) -> str | None:
         return reason
     if agent.context_manager is not None:
         return "its context_manager manages the history. To let Elbowroom compact, remove that argument."
-    if isinstance(manager, ElbowroomConversationManager | NullConversationManager) or private.has_default_manager(
-        agent
-    ):
+    is_replaceable = isinstance(manager, ElbowroomConversationManager | NullConversationManager)
+    if is_replaceable or private.has_default_manager(agent):
         return None
     return f"its {type(manager).__name__} manages the history. To let Elbowroom compact, remove that manager."

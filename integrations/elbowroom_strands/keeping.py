@@ -10,14 +10,14 @@ from elbowroom.integration import WITHHELD, Archive, CompactionState, Digest, Hi
 from elbowroom_strands.archive import redaction, undo_points
 from elbowroom_strands.archive.index import digest_message, name
 from elbowroom_strands.archive.session_archive import SessionArchive
-from elbowroom_strands.archive.stores import MemoryStore
+from elbowroom_strands.archive.stores import MemoryStore, Store
 from elbowroom_strands.manager import KEY, PerAgentManager, Saved
 from elbowroom_strands.old_screening import with_screening
 from elbowroom_strands.window import LiveWindow, name_messages, without_digests
 
 
 class InSession(Archive[Message]):
-    """The store and the archive of one turn."""
+    """The core's state store and archive for one turn. Both are kept with the agent's session."""
 
     def __init__(self, agent: Agent, manager: PerAgentManager, mode: RunMode, in_call: bool) -> None:
         self._agent, self._manager, self._mode, self._in_call = agent, manager, mode, in_call
@@ -26,12 +26,16 @@ class InSession(Archive[Message]):
 
     async def load(self, history: History) -> State:
         manager = self._manager
-        await self._window.adopt(self._archive, must_succeed=not self._in_call)
+        await self._window.adopt_archive(self._archive, must_succeed=not self._in_call)
         if screening := manager.screening:
             manager.screening = None
             manager.update(state=with_screening(manager.saved.state, screening, self._window.messages, history))
-        self._loaded = manager.saved.state
-        return self._loaded
+        state = manager.saved.state
+        if not self._in_call and state.usage.seen.filters != manager.watch.count(self._agent):
+            # The last call went through other filters, so it is no evidence of what these would let through.
+            state = State(state.compaction, replace(state.usage, chain=0))
+        self._loaded = state
+        return state
 
     async def save(self, state: State, before: State) -> None:
         manager = self._manager
@@ -40,7 +44,7 @@ class InSession(Archive[Message]):
             old = manager.saved.index
             manager.update(state=state, index=old.emptied())
             await self._window.commit(
-                replace(manager.saved, index=await self._archive.restarted(old, self._agent.messages))
+                replace(manager.saved, index=await self._archive.start_afresh(old, self._agent.messages))
             )
         else:
             is_same = state.compaction is before.compaction
@@ -62,30 +66,28 @@ class InSession(Archive[Message]):
         shown = await self._mode.work(_versions, as_shown, [each for each in live if name(each) not in stays])
         kept = [*digest_message(new), *kept]
         try:
-            await self._window.adopt(archive, must_succeed=True)
+            await self._window.adopt_archive(archive, must_succeed=True)
             index = manager.saved.index
             if old.records and new.records and _ids(old).isdisjoint(_ids(new)):
-                index = await archive.restarted(index, live)
-            await undo_points.keep(archive.store or manager.undo_points, old, new, index, live)
-            index, new = await archive.filed(await archive.moved(index, live, kept, shown), new)
+                index = await archive.start_afresh(index, live)
+            await undo_points.keep(self._undo_store, old, new, index, live)
+            index, new = await archive.file_records(await archive.move_out(index, live, kept, shown), new)
         except Exception:
             if self._in_call:  # The request is compacted all the same. The originals stay live until storage is back.
                 self._window.advance_in_place(state)
             raise
         if self._window.has_changed(seen):
             return False
-        index = replace(index, flagged=manager.flagged(kept))
+        index = replace(index, flagged=manager.pinned_ids(kept))
         await self._window.commit(replace(manager.saved, state=State(new, state.usage), index=index), kept)
         return True
 
     async def originals(self, compaction: CompactionState, must_be_whole: bool) -> Sequence[Message]:
         saved = self._manager.saved
         has_restarted = saved.state.compaction.records and not compaction.records
-        return (
-            self._window.messages
-            if has_restarted
-            else await self._archive.originals(saved.index, self._window.messages, must_be_whole)
-        )
+        if has_restarted:
+            return self._window.messages
+        return await self._archive.originals(saved.index, self._window.messages, must_be_whole)
 
     def as_shown(self, archived: Message) -> Message:
         return self._archive.shown.get(name(archived), archived)
@@ -94,14 +96,13 @@ class InSession(Archive[Message]):
         manager, index, count = self._manager, self._manager.saved.index, compaction.filed
         if not count:
             return compaction
-        pages, records = manager.filed
+        pages, records = manager.filed_records
         if pages != index.pages or len(records) < count:
-            manager.filed = (index.pages, records := await self._archive.records(index, count, must_be_whole))
+            manager.filed_records = (index.pages, records := await self._archive.records(index, count, must_be_whole))
         return replace(compaction, records=(*records[:count], *compaction.records), filed=0)
 
     async def previous_window(self, compaction: CompactionState) -> tuple[Digest, Sequence[Message]] | None:
-        manager = self._manager
-        found = await undo_points.find(self._archive.store or manager.undo_points, compaction, manager.saved.index)
+        found = await undo_points.find(self._undo_store, compaction, self._manager.saved.index)
         return found and (found[0], await self._archive.originals(found[1], self._window.messages, must_be_whole=True))
 
     async def replace_messages(self, change: Callable[[Message], Message], state: State) -> bool:
@@ -123,17 +124,24 @@ class InSession(Archive[Message]):
                 return False
             await self._window.commit(replace(saved, state=State(whole, before.usage), index=rewrite.meanwhile))
         await rewrite.write(archive, self._mode)
-        index, compaction = await archive.filed(rewrite.after, state.compaction)
+        index, compaction = await archive.file_records(rewrite.after, state.compaction)
         if self._window.has_changed(seen):
             return False
         summary = saved.foreign.get("summary_message")
         foreign = saved.foreign | ({"summary_message": change(summary)} if summary else {})
         await self._window.commit(Saved(State(compaction, state.usage), index, foreign), messages)
-        manager.undo_points, manager.filed = MemoryStore(), ([], [])
+        manager.undo_points, manager.filed_records = MemoryStore(), ([], [])
         return True
 
+    @property
+    def _undo_store(self) -> Store:
+        return self._archive.store or self._manager.undo_points
+
     def _kept(self, live: Sequence[Message], window: Sequence[Message]) -> list[Message] | None:
-        """The core may have had copies. It is the live messages that stay, with any that have arrived meanwhile."""
+        """The live messages of which `window` holds copies, with any that arrived during the call.
+
+        None if the history was replaced meanwhile.
+        """
         if not self._in_call:
             named = {name(each): each for each in live}
             return [named.get(name(each), each) for each in window]
@@ -143,7 +151,7 @@ class InSession(Archive[Message]):
 
 
 class InAgentState(InSession):
-    """For an agent that Elbowroom only watches. The other manager has the place where sessions would look."""
+    """Keeps the state in `agent.state` where Elbowroom only watches, since the session stores another manager's."""
 
     async def load(self, history: History) -> State:
         return decode(None, self._agent.state.get(KEY), f"agent.state.{KEY}", self._manager.saved.state)

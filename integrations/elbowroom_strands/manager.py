@@ -58,7 +58,7 @@ class Saved:
         return {"memory": state.compaction.json, "gauge": state.usage.json, "shelf": shelf}
 
     def is_news_after(self, other: "Saved") -> bool:
-        """Anything else can wait for the end of the turn."""
+        """Whether this must be stored at once. Any other change can wait for the end of the turn."""
         new, old = self.state.usage, other.state.usage
         is_same = self.state.compaction is other.state.compaction and self.index is other.index
         return not is_same or (new.warned, new.reminders, new.seen.is_bypassed) != (
@@ -89,14 +89,14 @@ class PerAgentManager(ConversationManager):
         self.watch = FilterWatch(engine)
         self.last_resort = LastResort(engine, is_watch_only=bool(watch_only_reason))
         self.screening: object = None
-        """As release 0.2.0 stored it, until the next turn reads it."""
+        """Release 0.2.0's record of what the model was shown. The next turn moves it into the state."""
         self.undo_points = MemoryStore()
-        """For an agent with no storage."""
-        self.filed: tuple[list[str], list[Record]] = ([], [])
-        """The records on these pages, as they were last read."""
+        """Where undo points go if the agent has no storage."""
+        self.filed_records: tuple[list[str], list[Record]] = ([], [])
+        """The keys of the archive's pages when they were last read, and the records that they held."""
         self._saved = Saved()
         self._dumped: dict[str, Any] | None = None
-        """A repository session writes it all again after each message at which it differs."""
+        """The state as last given to the session. A repository session writes it all again whenever it differs."""
 
     @property
     def saved(self) -> Saved:
@@ -115,7 +115,7 @@ class PerAgentManager(ConversationManager):
         """Strands calls this just before it stores a finished turn. Compaction happens before each model call."""
         self._dumped = None
         is_logged = isinstance(private.session_manager(agent), RepositorySessionManager)
-        if is_logged and (flagged := self.flagged(agent.messages)) != self.saved.index.flagged:
+        if is_logged and (flagged := self.pinned_ids(agent.messages)) != self.saved.index.flagged:
             self.update(index=replace(self.saved.index, flagged=flagged))
 
     def reduce_context(self, agent: Agent, e: Exception | None = None, **kwargs: Any) -> None:
@@ -134,6 +134,6 @@ class PerAgentManager(ConversationManager):
         self.screening = (state.get(KEY) or {}).get("screening")
         return list(self.saved.index.head) or None
 
-    def flagged(self, messages: list[Message]) -> list[str]:
+    def pinned_ids(self, messages: list[Message]) -> list[str]:
         is_pinned = self.saved.adapter.is_pinned
         return [name(message) for message in messages if "metadata" in message and is_pinned(message)]

@@ -59,7 +59,7 @@ async def _attempts(
 
         request, outgoing = preparing.result(), None
         with harmless():
-            offer(manager, agent, request.tools)
+            register_tools(manager, agent, request.tools)
             if not request.is_unmanaged:
                 outgoing = context if manager.watch_only_reason else _context_for(request, context, manager)
         if outgoing is None:
@@ -100,7 +100,7 @@ async def _attempts(
         yield event
 
 
-def offer(manager: PerAgentManager, agent: Agent, tools: Iterable[Tool]) -> None:
+def register_tools(manager: PerAgentManager, agent: Agent, tools: Iterable[Tool]) -> None:
     async def use(tool_use: ToolUse, caller: object) -> ToolResult:
         # Another agent that was handed the tool reads this agent's conversation with it.
         turn, is_recorded = partial(read_turn, agent, manager), caller is agent and agent.is_invoking
@@ -115,11 +115,8 @@ def offer(manager: PerAgentManager, agent: Agent, tools: Iterable[Tool]) -> None
 def _context_for(
     request: Request[Message], context: InvokeModelContext, manager: PerAgentManager
 ) -> InvokeModelContext:
-    messages, trailing, tools = (
-        joined(request),
-        context.dynamic_trailing_blocks,
-        prefix_of(context, manager).tool_specs(request),
-    )
+    messages, trailing = joined(request), context.dynamic_trailing_blocks
+    tools = prefix_of(context, manager).tool_specs(request)
     if trailing:  # Counted from the end, where a reminder may have been added.
         trailing += max(0, len(messages[-1]["content"]) - len(context.messages[-1]["content"]))
     return context.replace(messages=messages, tool_specs=tools, dynamic_trailing_blocks=trailing)

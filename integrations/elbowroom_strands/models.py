@@ -68,7 +68,7 @@ async def ask(
     return reply
 
 
-def count(invocation: InvocationContext, reply: Reply[Message]) -> None:
+def add_usage(invocation: InvocationContext, reply: Reply[Message]) -> None:
     """Add a call that `ask` made to an invocation's usage, in the provider's own terms."""
     if reply.message and (metadata := reply.message.get("metadata")):
         private.record_usage(invocation, metadata["usage"], metadata["custom"]["model"])

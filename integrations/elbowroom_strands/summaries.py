@@ -23,7 +23,7 @@ from elbowroom_strands.messages import joined, tool_spec
 
 
 class Asker:
-    """It holds nothing of the agent, which may be dropped while a summary is being written."""
+    """Sends summary requests to one model. It holds nothing of the agent, which may be dropped meanwhile."""
 
     def __init__(self, model: Model, mode: RunMode, metadata: AgentMetadata | None = None) -> None:
         self._model, self._metadata = model, metadata
@@ -83,7 +83,7 @@ def retry_policies(agent: Agent) -> Callable[[], RetryPolicy]:
 
 
 def _needs_callers_loop(model: Model) -> bool:
-    """An async client's connections are bound to the loop that opened them."""
+    """Whether the model must be called on the agent's loop, to which an async client's connections are bound."""
     if _renewal(model):
         return False
     if client := private.lasting_client(model):

@@ -34,9 +34,9 @@ class Parking:
         parked, own, self._parked = event.agent.state.get(_KEY), self._parked, None
         if parked and parked != own:  # Otherwise this manager has it all, and perhaps later changes.
             await ASYNC.work(lambda: self._manager.restore_from_session(decode_bytes_values(json.loads(parked))))
-        forget(event.agent)
+        drop_parked_state(event.agent)
 
 
-def forget(agent: Agent) -> None:
+def drop_parked_state(agent: Agent) -> None:
     if agent.state.get(_KEY):
         agent.state.delete(_KEY)

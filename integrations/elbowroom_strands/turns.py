@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -32,14 +32,14 @@ from elbowroom_strands.window import name_messages, without_digests
 
 
 async def read_turn(agent: Agent, manager: PerAgentManager, mode: RunMode) -> Turn[Message]:
-    """Outside a model call."""
+    """The agent's conversation outside a model call, for the handle or a tool."""
     name_messages(agent.messages)
     prefix = Prefix(agent.system_prompt_content, manager.tools.others(agent.tool_registry.get_all_tool_specs()))
     turn = _turn(agent, manager, mode, prefix, None)
     filters = turn.filters if manager.watch_only_reason else manager.watch.count(agent)
     # Middleware may change the system prompt and the tools too, so a summary has them only as it last passed them on.
-    summarys_prefix = manager.room.keeper.cache(turn.key).last_call if filters.before else prefix
-    summarizing = _Summarizing(agent, agent.model, summarys_prefix, mode, None, private.is_sync_call())
+    summary_prefix = manager.room.keeper.cache(turn.key).last_call if filters.before else prefix
+    summarizing = _Summarizing(agent, agent.model, summary_prefix, mode, None)
     return replace(turn, filters=filters, summarizing=summarizing, is_busy=agent.is_invoking)
 
 
@@ -50,7 +50,7 @@ def turn_of_call(
     mode: RunMode,
     stream: Callable[[Mapping[str, Any]], None],
 ) -> Turn[Message]:
-    """`context` holds the request as the middleware ahead of Elbowroom has left it."""
+    """The turn of one model call. `context` holds the request as the middleware ahead of Elbowroom has left it."""
     prefix, filters = prefix_of(context, manager), manager.watch.filters
     name_by_place(context.messages, agent.messages)
     turn = _turn(agent, manager, mode, prefix, context)
@@ -60,7 +60,7 @@ def turn_of_call(
         turn,
         filters=filters,
         stored=None if stored is None else list(stored),
-        summarizing=_Summarizing(agent, context.model, prefix, mode, context, private.is_sync_call()),
+        summarizing=_Summarizing(agent, context.model, prefix, mode, context),
         stream=stream,
         anthropic_request=partial(_anthropic_request, context.model, prefix),
     )
@@ -78,9 +78,7 @@ def _turn(
     messages = list(without_digests(sent, manager.saved.state.compaction.records[-1:]))
     kind = InAgentState if manager.watch_only_reason else InSession
     keeping = kind(agent, manager, mode, in_call=call is not None)
-    is_unguarded = (
-        None if engine.summary_function else models.unguarded(model, _summarizer(agent, model, engine.summary_model))
-    )
+    summarizer = _summarizer(agent, model, engine.summary_model)
     return Turn(
         format=format,
         messages=messages,
@@ -97,7 +95,7 @@ def _turn(
         replace_messages=keeping.replace_messages,
         watch_only_reason=manager.watch_only_reason,
         is_remote=bool(manager.watch_only_reason) and model.stateful,
-        no_summary_reason=is_unguarded,
+        no_summary_reason=None if engine.summary_function else models.unguarded(model, summarizer),
     )
 
 
@@ -108,7 +106,7 @@ class _Summarizing(Summarizing[Message]):
     prefix: Prefix | None
     mode: RunMode
     call: InvokeModelContext | None
-    has_brief_loop: bool = False
+    has_brief_loop: bool = field(default_factory=private.is_sync_call)
 
     def model(self, given: Model | None) -> SummaryModel[Message]:
         model = _summarizer(self.agent, self.agents_model, given)
@@ -122,7 +120,7 @@ class _Summarizing(Summarizing[Message]):
 
     def bill(self, reply: Reply[Message]) -> None:
         if self.call and self.call.invocation_context:
-            models.count(self.call.invocation_context, reply)
+            models.add_usage(self.call.invocation_context, reply)
 
 
 def _summarizer(agent: Agent, agents_model: Model, given: object) -> Model:

@@ -21,22 +21,19 @@ class LiveWindow:
 
     @property
     def messages(self) -> list[Message]:
-        """Without the digest."""
+        """`agent.messages` without the digest."""
         return list(without_digests(self._agent.messages, self._manager.saved.state.compaction.records[-1:]))
 
-    @property
-    def is_busy(self) -> bool:
-        return not self._in_call and self._agent.is_invoking
-
     def has_changed(self, seen: Sequence[Message]) -> bool:
-        messages = self._agent.messages
-        return self.is_busy or len(seen) != len(messages) or any(map(is_not, seen, messages))
+        """Whether the messages are no longer those that were seen, or a turn has begun that will change them."""
+        messages, is_busy = self._agent.messages, not self._in_call and self._agent.is_invoking
+        return is_busy or len(seen) != len(messages) or any(map(is_not, seen, messages))
 
-    async def adopt(self, archive: SessionArchive, must_succeed: bool) -> None:
+    async def adopt_archive(self, archive: SessionArchive, must_succeed: bool) -> None:
         """Make the archive this session's own, if the window came in a snapshot of another."""
         manager = self._manager
         try:
-            index = await archive.adopted(manager.saved.index, self._agent.messages)
+            index = await archive.copy_from_origin(manager.saved.index, self._agent.messages)
             if index is not manager.saved.index:
                 await self.commit(replace(manager.saved, index=index))
         except Exception as error:
@@ -60,10 +57,11 @@ class LiveWindow:
         self._agent.messages[:] = renewed(self._agent.messages)
 
     async def commit(self, saved: Saved, messages: list[Message] | None = None) -> None:
+        """Put this state in force, and these messages if given. If the session cannot store them, change nothing."""
         agent, manager = self._agent, self._manager
         old_saved, old_messages = manager.saved, list(agent.messages) if messages is not None else []
         manager.saved = saved
-        teams.forget(agent)
+        teams.drop_parked_state(agent)
         if messages is not None:
             agent.messages[:] = messages
         # A running turn is stored when the session sees fit. Between turns, nothing else would store this.
@@ -80,7 +78,7 @@ class LiveWindow:
 
 
 def without_digests(messages: Sequence[Message], records: Sequence[Record]) -> Sequence[Message]:
-    """The core adds the digest itself. Any other came with a history from elsewhere, and stays a message."""
+    """The messages without these compactions' digests. A digest from another agent's history stays, as a message."""
     ids = {digest_id(record.report.id) for record in records}
     return [message for message in messages if message.get("tracking_id") not in ids] if ids else messages
 

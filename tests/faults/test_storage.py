@@ -161,7 +161,7 @@ def test_an_outage_of_the_archive_leaves_no_old_digest_among_the_messages(start,
     agent = start(summarizer=summarize, **SMALL)
     before = compacted(agent)
     with monkeypatch.context() as outage:
-        outage.setattr(SessionArchive, "moved", fail)
+        outage.setattr(SessionArchive, "move_out", fail)
         for turn in range(8):
             before += [prompt := prose(500, turn), agent.say(prompt)]
     assert len(agent.chat.compactions()) >= 3

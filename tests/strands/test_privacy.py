@@ -1,7 +1,9 @@
 """What the user's middleware, hooks and guardrails keep from the model reaches it by no other way."""
 
 import json
+import shutil
 from copy import deepcopy
+from pathlib import Path
 
 import pytest
 from strands.hooks import BeforeModelCallEvent
@@ -144,6 +146,49 @@ def test_middleware_that_hides_nothing_costs_no_summary(opened, provider, way):
         assert chat.compact(keep=2).fallback is None
         assert SUMMARY in chat.digest() and "Turn 0." in chat.digest()
         chat.undo()
+
+
+@pytest.mark.parametrize("added", [as_input, as_wrapper])
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_what_went_through_other_filters_is_not_taken_as_seen(opened, provider, added, is_resumed):
+    harmless = as_input(lambda context: context)
+    agent, chat = opened(harmless)
+    agent(f"The customer is {SECRET}.")
+    ask_briefly(agent, 3)
+    if is_resumed:
+        agent, chat = opened(harmless)
+    added(scrub)(agent)
+    chat.remember("A note, with which the state is stored again.")
+    provider.requests.clear()
+    assert "has not seen what your middleware" in chat.compact(keep=2).fallback
+    assert provider.requests == [] and SECRET not in chat.digest()
+
+
+@pytest.mark.parametrize(
+    ("session", "screen", "fallback"),
+    [
+        ("nothing-hidden", "input", None),
+        ("hidden-ahead", "input", "has not seen what your middleware"),
+        ("hidden-after", "wrapper", "would go around it"),
+    ],
+)
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_what_release_0_2_0_saw_still_counts(build, provider, tmp_path, session, screen, fallback, is_saved_again):
+    """That release wrote these sessions, in four turns behind the same middleware. Two of them hold the secret."""
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "screening-0.2.0", tmp_path / "sessions")
+
+    def resumed():
+        room = ElbowroomPlugin()
+        SCREENS[screen](agent := build(room, session_manager=on_disk("snapshot", folder)(session)))
+        return room.conversation(agent)
+
+    if is_saved_again:
+        resumed().remember("A note.")
+    report = (chat := resumed()).compact(keep=2)
+    assert report.fallback is None if fallback is None else fallback in report.fallback
+    assert (SUMMARY in chat.digest()) == (fallback is None)
+    assert "Turn 0." in chat.digest() and SECRET not in chat.digest()
+    assert leaks(provider) == []
 
 
 @pytest.mark.parametrize("is_guarded", [False, True])

@@ -32,9 +32,11 @@ class ArchiveIndex:
     start: int = 0
     """Where in the log this conversation begins."""
     offset: int = 0
+    """Where in the log a resume starts to read."""
     head: list[Message] = field(default_factory=list)
+    """The window's opening messages, such as the digest, which a resume puts ahead of those from the log."""
     unlogged: list[str] = field(default_factory=list)
-    """Those of the head that the log lacks."""
+    """The ids of the messages in `head` that the log lacks."""
     flagged: list[str] = field(default_factory=list)
     """Messages with Strands' pin flag, which the log loses if it was set after they were added."""
     edited: list[Message] = field(default_factory=list)
@@ -80,7 +82,7 @@ def is_digest(message: Message) -> bool:
 
 
 def digest_message(state: CompactionState) -> list[Message]:
-    """The one that opens the window, if there is one."""
+    """A list of the message that holds the digest, or an empty list before the first compaction."""
     text, id = state.digest.text, digest_id(state.epoch)
     return [{"role": "user", "content": [{"text": text}], "tracking_id": id}] if text else []
 

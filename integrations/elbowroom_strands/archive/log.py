@@ -52,7 +52,7 @@ class Log:
         self._repository.update_message(self._session_id, self._agent_id, record)
 
     def as_restored(self, messages: Iterable[Message]) -> list[Message]:
-        """What a resume would make of these, if they were in the log."""
+        """The messages as a resume would give them back, if they were in the log."""
         return list(messages)
 
     def holds(self, logged: Message | None, message: Message) -> bool:
@@ -61,12 +61,12 @@ class Log:
         return any(form["content"] == message["content"] for form in forms)
 
     def fuller(self, logged: Iterable[Message], live: Iterable[Message]) -> list[Message]:
-        """Those in the log of which the live message is only a part."""
+        """The log's copies of those live messages from which a resume left something out."""
         named = {name(each): each for each in live}
         pairs = ((copy, named[name(copy)]) for copy in logged if name(copy) in named)
         return [copy for copy, message in pairs if copy["content"] != message["content"] and self.holds(copy, message)]
 
-    def moved(
+    def index_for(
         self, index: ArchiveIndex, logged: list[Message], window: Sequence[Message], agent: Agent
     ) -> ArchiveIndex:
         """The index from which a resume gives `window`. `logged` is the log from the given index's offset."""
@@ -106,7 +106,7 @@ class Log:
 
 
 class AgentCoreLog(Log):
-    """AgentCore Memory's. It holds writes back, and may leave tool calls out of what it restores and counts."""
+    """AgentCore Memory's log. It holds writes back, and may leave tool calls out of what it restores and counts."""
 
     is_numbered = False
 
@@ -127,12 +127,12 @@ class AgentCoreLog(Log):
     def as_restored(self, messages: Iterable[Message]) -> list[Message]:
         return [each for each in (map(_without_tools, messages) if self._filters else messages) if each["content"]]
 
-    def moved(
+    def index_for(
         self, index: ArchiveIndex, logged: list[Message], window: Sequence[Message], agent: Agent
     ) -> ArchiveIndex:
         if window and not (logged or index.offset):
             raise _unreadable()
-        return super().moved(index, logged, window, agent)
+        return super().index_for(index, logged, window, agent)
 
 
 def log_for(session: SessionManager | None, home: Sequence[str]) -> Log | None:
