@@ -42,7 +42,9 @@ class FilterWatch:
                 return _filters_of(agent)
             except private.MOVED:
                 self._stop_counting(agent)
-        return _ON_BOTH_SIDES
+        # There is at least one on each side. A hook or middleware that is added still changes the count, which makes
+        # the core forget what went through the old ones.
+        return Filters(before=1 + len(_hooks(agent)), after=self._innermost)
 
     def _before_call(self, event: BeforeModelCallEvent) -> None:
         self.filters = _ON_BOTH_SIDES  # It stands if the next line fails.
@@ -90,8 +92,12 @@ def name_by_place(messages: Sequence[Message], originals: Sequence[Message]) -> 
             message.setdefault("tracking_id", name(original))
 
 
+def _hooks(agent: Agent) -> list[Any]:
+    return list(agent.hooks.get_callbacks_for(BeforeModelCallEvent(agent=agent)))
+
+
 def _filters_of(agent: Agent) -> Filters:
-    handlers = [*agent.hooks.get_callbacks_for(BeforeModelCallEvent(agent=agent)), *private.model_middleware(agent)]
+    handlers = [*_hooks(agent), *private.model_middleware(agent)]
     modules = [getattr(getattr(each, "func", each), "__module__", None) or "" for each in handlers]
     ours = modules.index("elbowroom_strands.middleware")
     return Filters(sum(map(_is_users, modules[:ours])), sum(map(_is_users, modules[ours:])))

@@ -46,10 +46,12 @@ def outgrow_the_window(room, provider, sessions):
 
     agent, chat = opened()
     chat.remember("It is stored at once.")
-    ask_briefly(agent, 1, 7)
+    ask_briefly(agent, 2, 7)
     agent.add_middleware(InvokeModelStage, scrubbing_wrapper)
+    assert "has not seen what your middleware" in chat.compact(keep=2).fallback
+    chat.undo()
     agent(f"The supplier is {SECRETS['wrapper']}.")
-    ask_briefly(agent, 6, 8)
+    ask_briefly(agent, 5, 9)
     assert "middleware" in chat.compactions()[-1].fallback
     assert turns_in(opened()[1]) == list(range(14))
     assert provider.refusals == []
