@@ -7,6 +7,7 @@ from typing import Any, Generic
 
 from elbowroom.call.reconcile import after_prefix_change
 from elbowroom.compaction.digest.builder import summary_wrapping
+from elbowroom.compaction.digest.replay import with_checkpoint
 from elbowroom.compaction.goals import Goals
 from elbowroom.compaction.plan import Plan, plan
 from elbowroom.compaction.summary.job import Failure, Outcome
@@ -80,7 +81,10 @@ class PlannedCompaction(Generic[N]):
             summarized_ahead=bool(self.ahead.summaries),
             **outcome.reported(),
         )
-        return after.with_compaction(replace(after.compaction, records=(*earlier, replace(record, report=report))))
+        compaction = replace(after.compaction, records=(*earlier, replace(record, report=report)))
+        if before.data.is_whole:  # An archive keeps earlier digests itself, apart from what each turn writes.
+            compaction = with_checkpoint(compaction, before.compaction)
+        return after.with_compaction(compaction)
 
 
 def blank_report(measurement: Measurement[Any], trigger: Trigger, method: Method | None = None) -> CompactionReport:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from elbowroom.call import lessons
-from elbowroom.compaction.digest.builder import replay
+from elbowroom.compaction.digest.replay import replay
 from elbowroom.history import notes
 from elbowroom.history.answers import place_of_call
 from elbowroom.history.compaction_state import CompactionState, Digest, boundary
@@ -103,4 +103,4 @@ def _following_history(measurement: Measurement[N]) -> CompactionState:
         if not start or measurement.entries[start - 1].chain == compaction.digest.seal:
             return compaction
     quotable = measurement.data.quotable(measurement.data.messages, measurement.entries)
-    return replace(compaction, records=tuple(records), digest=replay(records, quotable, places, measurement.reader))
+    return replay(replace(compaction, records=tuple(records)), quotable, places, measurement.reader)

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 
-from elbowroom.compaction.digest.builder import replay
+from elbowroom.compaction.digest.replay import replay
 from elbowroom.conversation import originals, storing
 from elbowroom.history.compaction_state import boundary
 from elbowroom.history.entries import Entry, N, places_of
@@ -57,7 +57,8 @@ def _state(
         measurement.compaction, lambda text: text if text in ids else redaction.text(text), _WITHOUT_CONTENT
     )
     result = with_strings(State(cleaned, measurement.usage), lambda text: ids.get(text, text))
-    compaction, places = result.compaction, places_of(after)
+    # A checkpoint may hold a piece of a message that no longer matches, and nothing needs one.
+    compaction, places = replace(result.compaction, checkpoints={}), places_of(after)
     chains = {old.chain: new.chain for old, new in zip(entries, after, strict=True)}
     seen = host.cache.witness.seen_after({old.mark: new.mark for old, new in zip(entries, after, strict=True)})
     usage = replace(result.usage, chain=chains.get(result.usage.chain, result.usage.chain), seen=seen)
@@ -68,5 +69,5 @@ def _state(
             pairs = zip(natives, sight.versions(natives, entries), strict=True)
             versions = [each if each is None or each is native else clean(each) for native, each in pairs]
             after = sight.with_versions(natives, after, versions)
-        compaction = replace(compaction, digest=replay(compaction.records, after, places, reader))
+        compaction = replay(compaction, after, places, reader)
     return State(compaction, usage)

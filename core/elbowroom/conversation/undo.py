@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from elbowroom.compaction.digest.builder import replay
+from elbowroom.compaction.digest.replay import replay
 from elbowroom.conversation import originals, storing
 from elbowroom.errors import ElbowroomError, storage_errors
 from elbowroom.history.compaction_state import boundary
@@ -33,11 +33,13 @@ async def undo(host: Host[N], measurement: Measurement[N]) -> CompactionReport |
         raise ElbowroomError(
             "The messages to restore are no longer in the conversation's storage, so nothing was undone."
         )
+    compaction = replace(measurement.compaction, records=tuple(records))
     if digest is None:
         quotable = await host.mode.work(measurement.data.quotable, natives, entries)
-        digest = await host.mode.work(replay, records, quotable, places, measurement.reader)
+        compaction = await host.mode.work(replay, compaction, quotable, places, measurement.reader)
+    else:
+        compaction = replace(compaction, digest=digest)
 
-    compaction = replace(measurement.compaction, records=tuple(records), digest=digest)
     window = view.in_window(entries, places, compaction.cut, compaction.pins)
     await storing.rearrange(host, measurement, compaction, view.originals(window, natives), "undo")
     return undone.report

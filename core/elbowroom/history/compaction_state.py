@@ -176,6 +176,8 @@ class CompactionState(Document):
     filed: int = 0
     """How many records before these the host stores apart, so that what it writes in a turn does not grow with age."""
     digest: Digest = Digest()
+    checkpoints: dict[str, Digest] = field(default_factory=dict)
+    """Up to two earlier digests, without their text, by the id of their compaction. Rebuilding starts from one."""
     pins: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
     noted: str = ""

@@ -169,17 +169,6 @@ class DigestBuilder:
         return [markup.tag(name, body) for name, body in bodies.items() if body.strip()]
 
 
-def replay(
-    records: Sequence[Record], entries: Sequence[Entry], places: Mapping[str, int], reader: Reader[Any]
-) -> Digest:
-    """The digest after these compactions, from the whole history."""
-    builder, digest, cut = DigestBuilder(entries, places, reader), Digest(), None
-    for record in records:
-        if boundary(record.cut, places) is not None:
-            digest, cut = builder.compose(digest, cut, record), record.cut
-    return digest
-
-
 def summary_wrapping(reader: Reader[Any]) -> int:
     return reader.counter.text(summaries.written(Summary("", 1000, 1e9, 2e9))) + 2
 
