@@ -5,6 +5,7 @@ An integration only translates. Whatever is to be done is decided in the core.
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
@@ -92,8 +93,9 @@ class Summarizing(Generic[N]):
     def bill(self, reply: Reply[N]) -> None:
         """Add one call for a summary to the framework's own accounting. It may have been made in an earlier turn."""
 
-    def mute(self) -> None:
-        """In a summary's own copy of the context, unset whatever would carry its call into the agent's stream."""
+    def new_context(self) -> Context:
+        """The context for a summary's calls, without whatever would carry them into the agent's stream."""
+        return copy_context()
 
 
 class Archive(ABC, Generic[N]):

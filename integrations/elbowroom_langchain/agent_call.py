@@ -1,6 +1,7 @@
 """One model call of an agent."""
 
 from collections.abc import Iterator, Sequence
+from contextvars import copy_context
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
@@ -24,6 +25,7 @@ from elbowroom_langchain.models import (
     with_fallbacks_noted,
 )
 from elbowroom_langchain.node import node_config, node_stream
+from elbowroom_langchain.summaries import LangChainSummarizing
 from elbowroom_langchain.turns import system_text, with_setup
 from elbowroom_langchain.watching import Watcher
 
@@ -40,6 +42,7 @@ class AgentCall:
         self._agents, self._mode, self._request, self._handler = agents, mode, request, handler
         self._later = LaterMiddleware(mode, handler)
         self._config, self._is_full_config = node_config(request.runtime)
+        self._context = copy_context()
         self._update: dict[str, str] = {}
 
     async def run(self) -> Response:
@@ -138,6 +141,8 @@ class AgentCall:
     ) -> ModelResponse[Any]:
         """`tools` are those that arrived, among which middleware may have marked one of Elbowroom's for the cache."""
         agents, opening = self._agents, split_system(request.messages)[0]
+        if self._later.can_be_passed and isinstance(turn.summarizing, LangChainSummarizing):
+            turn = replace(turn, summarizing=replace(turn.summarizing, around_later=(self._context, copy_context())))
         call = agents.room.call(turn, self._mode)
         if turn.watch_only_reason:
             agents.engine.say_watching(turn.watch_only_reason)

@@ -39,6 +39,8 @@ class LangChainSummarizing(Summarizing[BaseMessage]):
     setup: CallSetup
     config: RunnableConfig
     mode: RunMode
+    around_later: tuple[contextvars.Context, contextvars.Context] | None = None
+    """The context before the middleware that is listed after Elbowroom, and within it."""
 
     def model(self, given: Any) -> SummaryModel[BaseMessage] | None:
         setup = self.setup
@@ -56,8 +58,14 @@ class LangChainSummarizing(Summarizing[BaseMessage]):
             described, ask, partial(_resume, caller, setup.prefix), partial(_agents_options, setup.prefix)
         )
 
-    def mute(self) -> None:
-        """From here on in this context, a model call is no part of the agent's run, and only its usage is reported."""
+    def new_context(self) -> contextvars.Context:
+        """In it, a model call is no part of the agent's run, and only its usage is reported."""
+        context = now = contextvars.copy_context()
+        if self.around_later:  # What that middleware has set is about the agent's own call.
+            context, within = self.around_later[0].copy(), self.around_later[1]
+            for variable, value in now.items():
+                if variable not in within or within[variable] is not value:
+                    context.run(variable.set, value)
         entries = (self.config.get("configurable") or {}).items()
         muted: RunnableConfig = {
             "callbacks": _usage_handlers(self.config),
@@ -66,7 +74,8 @@ class LangChainSummarizing(Summarizing[BaseMessage]):
             # The user's own entries may choose the model.
             "configurable": {key: value for key, value in entries if not key.startswith(("__", "checkpoint"))},
         }
-        var_child_runnable_config.set(muted)
+        context.run(var_child_runnable_config.set, muted)
+        return context
 
     def bill(self, reply: Reply[BaseMessage]) -> None:
         for handler in {*_usage_handlers(self.config), *_usage_variables().values()} if reply.message else ():

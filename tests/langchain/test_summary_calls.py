@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextvars import ContextVar
 
 import pytest
 from langchain.agents import create_agent
@@ -233,3 +234,21 @@ def test_a_tracers_span_says_that_the_conversation_was_compacted(provider, entry
             agent.chat.compact(keep=2)
         RunnableLambda(agent.say).invoke(turn(number)["messages"][0].text, {"callbacks": [Tracer()]})
     assert [span.attributes.get("gen_ai.conversation.compacted") for span in spans] == [None] * 5 + [True]
+
+
+def test_it_is_outside_what_later_middleware_sets_for_the_agents_call(provider):
+    where, seen = ContextVar("where", default="nowhere"), []
+
+    @wrap_model_call
+    def inside(request, handler):
+        token = where.set("in the agent's call")
+        try:
+            return handler(request)
+        finally:
+            where.reset(token)
+
+    settings = {"summarizer": lambda request: seen.append(where.get()) or SUMMARY}
+    agent, _ = build(provider, "anthropic", [inside], order=-1, settings=settings)
+    where.set("in the request")
+    talk(agent, 15)
+    assert set(seen) == {"in the request"}

@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Generic
 
-from elbowroom.call import lessons, remedies
 from elbowroom.call.engine import Engine
-from elbowroom.call.suspects import Suspect, has_taken_the_rest, suspects
+from elbowroom.call.learning import lessons, remedies
+from elbowroom.call.learning.suspects import Suspect, has_taken_the_rest, suspects
 from elbowroom.history.entries import N
 from elbowroom.history.usage_state import NO_OWN_TOOLS
 from elbowroom.host import Host

@@ -18,7 +18,7 @@ class _ForAnotherModel(Summarizing[N]):
     def __init__(self, declared: Summarizing[N], may_see_it: bool) -> None:
         self._declared, self._may_see_it = declared, may_see_it
         self.has_brief_loop = declared.has_brief_loop
-        self.bill, self.mute = declared.bill, declared.mute  # type: ignore[method-assign]
+        self.bill, self.new_context = declared.bill, declared.new_context  # type: ignore[method-assign]
 
     def model(self, given: Any) -> SummaryModel[N] | None:
         model = self._declared.model(given) if given is not None or self._may_see_it else None

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from elbowroom.call import lessons
+from elbowroom.call.learning import lessons
 from elbowroom.compaction.digest.replay import replay
 from elbowroom.history import notes
 from elbowroom.history.answers import place_of_call

@@ -7,8 +7,8 @@ from typing import Any
 from elbowroom.errors import ContextTooLargeError
 from elbowroom.history import timestamps
 from elbowroom.history.compaction_state import boundary
+from elbowroom.history.cut_points import with_pairs
 from elbowroom.history.entries import Entry, turn_start
-from elbowroom.history.exchanges import with_pairs
 from elbowroom.messages.parts import Media, Thinking, ToolCall, walk
 from elbowroom.reports import Status
 from elbowroom.request import retelling, view

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextvars import copy_context
 
 from elbowroom.call import costs
 from elbowroom.call.engine import Engine
@@ -46,10 +45,8 @@ def start(
     summarizers = [
         Summarizer(measurement, task, source, focus, is_cold) for task in tasks if task.tokens >= _LEAST_TOKENS
     ]
-    context = copy_context()
-    context.run(data.summarizing.mute)
     try:
-        return context.run(Job, source, summarizers, engine.settings.summary_timeout)
+        return data.summarizing.new_context().run(Job, source, summarizers, engine.settings.summary_timeout)
     except CannotStartError:
         return Failure("error", "the process has no thread or file descriptor to spare for one")
 

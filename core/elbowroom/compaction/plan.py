@@ -27,8 +27,7 @@ from elbowroom.compaction.stubs import Piece, Stubs
 from elbowroom.compaction.summary_tasks import Coverage, SummaryTask, due
 from elbowroom.history import timestamps
 from elbowroom.history.compaction_state import UNSENT, CompactionState, Cut, Record, Summary, boundary
-from elbowroom.history.entries import Entry
-from elbowroom.history.exchanges import (
+from elbowroom.history.cut_points import (
     exchanges,
     instructions,
     newest_prompt,
@@ -37,6 +36,7 @@ from elbowroom.history.exchanges import (
     opening_step,
     with_pairs,
 )
+from elbowroom.history.entries import Entry
 from elbowroom.messages.edits import BARE
 from elbowroom.reports import CompactionReport
 from elbowroom.request import view

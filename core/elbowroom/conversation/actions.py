@@ -11,8 +11,8 @@ from elbowroom.conversation import export, originals, pins, redact, storing, und
 from elbowroom.conversation.recall import Recall
 from elbowroom.errors import ElbowroomError, watching_error
 from elbowroom.history import notes
+from elbowroom.history.cut_points import newest_prompt
 from elbowroom.history.entries import N
-from elbowroom.history.exchanges import newest_prompt
 from elbowroom.host import Host
 from elbowroom.messages.redaction import Redaction
 from elbowroom.reports import CompactionReport, Hit, Status

@@ -6,8 +6,8 @@ from typing import Any
 
 from elbowroom.conversation import originals, storing
 from elbowroom.errors import ElbowroomError
+from elbowroom.history.cut_points import with_pairs
 from elbowroom.history.entries import Entry, N, places_of
-from elbowroom.history.exchanges import with_pairs
 from elbowroom.history.reader import Reader
 from elbowroom.host import Host
 from elbowroom.request import view

@@ -47,12 +47,9 @@ class Format(Protocol[N]):
 
     def with_fields(self, native: N, change: Callable[[Any], Any]) -> N:
         """The message with its fields changed. `change` takes a mapping, and returns it to change nothing."""
-        changed: N = change(native)
-        return changed
 
     def message(self, given: Any) -> Any:
         """The framework's message for any form of one that it accepts."""
-        return given
 
 
 @dataclass(frozen=True, slots=True)

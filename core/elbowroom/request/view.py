@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import Any
 
 from elbowroom.history.compaction_state import AS_TEXT, UNSENT, CompactionState, Cut, boundary
+from elbowroom.history.cut_points import newest_summary
 from elbowroom.history.entries import Entry, N
-from elbowroom.history.exchanges import newest_summary
 from elbowroom.history.reader import Reader
 from elbowroom.history.state import State
 from elbowroom.history.tool_rules import ToolRules

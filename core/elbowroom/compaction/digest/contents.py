@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from elbowroom.compaction.digest import calls, credentials, exchanges, files, kept, names, summaries
+from elbowroom.compaction.digest import calls, credentials, files, kept, names, summaries, turns_section
 from elbowroom.compaction.digest.calls import Step
 from elbowroom.compaction.digest.credentials import Credentials
 from elbowroom.compaction.digest.shares import Shares
@@ -29,7 +29,7 @@ class Contents:
 
     def __init__(self, count: Callable[[str], int]) -> None:
         self._count = count
-        self.exchanges, self.finder = exchanges.Exchanges(count), names.Finder()
+        self.exchanges, self.finder = turns_section.Exchanges(count), names.Finder()
         self._without_credentials = cache(lambda text: credentials.in_result(calls.unescaped(_readable(text))))
         self._mentions: dict[str, dict[str, float]] = {}
 
@@ -57,14 +57,14 @@ class Contents:
             if entry.id not in record.cut.held:
                 foreign += _foreign_summaries(entry)
                 if digest := markup.inherited_digest(entry.message.parts):
-                    reader.turns += exchanges.inherited(digest, entry.id)
+                    reader.turns += turns_section.inherited(digest, entry.id)
                     touched |= files.inherited(digest, entry.id)
                     items += kept.inherited(digest, entry.id)
                     foreign += summaries.inherited(digest)
                     names.note(ledger, names.inherited(digest), position)
 
         # The last turn may be under way, and its counts must go on from where they are.
-        carried = self.exchanges.fit(reader.turns[:-1], shares.openings, shares.openings) + reader.turns[-1:]
+        carried = self.turns_section.fit(reader.turns[:-1], shares.openings, shares.openings) + reader.turns[-1:]
         return Digest(
             summaries=tuple(foreign),
             turns=tuple(carried),

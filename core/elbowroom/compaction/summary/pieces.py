@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 from elbowroom.history import transcript
+from elbowroom.history.cut_points import exchanges
 from elbowroom.history.entries import Entry
-from elbowroom.history.exchanges import exchanges
 from elbowroom.messages import markup
 
 Count = Callable[[str], int]

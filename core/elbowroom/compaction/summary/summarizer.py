@@ -12,8 +12,8 @@ from elbowroom.compaction.summary.replies import Unusable, can_replace, summary_
 from elbowroom.compaction.summary.source import Source
 from elbowroom.compaction.summary_tasks import SummaryTask
 from elbowroom.history.compaction_state import Summary
+from elbowroom.history.cut_points import exchanges
 from elbowroom.history.entries import N
-from elbowroom.history.exchanges import exchanges
 from elbowroom.history.usage_state import LearntLimits
 from elbowroom.providers.counting.counter import counter_for
 from elbowroom.providers.limits import limits_for

@@ -10,7 +10,7 @@ Growth by what the provider said it wrote, such as thoughts that the reply does 
 from dataclasses import replace
 from typing import Any
 
-from elbowroom.call import believing, lessons
+from elbowroom.call.learning import believing, lessons
 from elbowroom.history.calibration import FAR, FARTHEST, PREAMBLE, Outlier
 from elbowroom.history.entries import Entry, N
 from elbowroom.history.usage_state import UNDERCOUNTS

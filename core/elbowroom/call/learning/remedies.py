@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Generic
 
-from elbowroom.call.believing import believe, without
+from elbowroom.call.learning.believing import believe, without
 from elbowroom.history.calibration import FAR, FARTHEST
 from elbowroom.history.entries import N
 from elbowroom.history.usage_state import STALE_THINKING, UNDERCOUNTS
