@@ -64,7 +64,7 @@ class Contents:
                     names.note(ledger, names.inherited(digest), position)
 
         # The last turn may be under way, and its counts must go on from where they are.
-        carried = self.turns_section.fit(reader.turns[:-1], shares.openings, shares.openings) + reader.turns[-1:]
+        carried = self.exchanges.fit(reader.turns[:-1], shares.openings, shares.openings) + reader.turns[-1:]
         return Digest(
             summaries=tuple(foreign),
             turns=tuple(carried),
