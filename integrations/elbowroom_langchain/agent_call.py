@@ -156,6 +156,8 @@ class AgentCall:
             if (shown := watcher.request_behind(_reply_in(response))) and not prepares_input(request.model):
                 system, conversation = split_system(shown)
                 await call.shown(conversation, system_text(system))
+            if turn.filters.after and watcher.clients and turn.model.client not in watcher.clients:
+                call.note_other_provider()
             return response
 
         with call.in_progress():

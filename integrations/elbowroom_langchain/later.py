@@ -5,13 +5,14 @@ that this middleware passes on. Where it cannot, Elbowroom acts in its place, an
 get.
 """
 
-from collections.abc import Callable, Coroutine, Sequence
+import re
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
-from elbowroom.integration import Filters, RunMode, run
+from elbowroom.integration import WITHHELD, Filters, RunMode, run
 from elbowroom_langchain import private
 from elbowroom_langchain.messages import are_same, with_stored_ids
 
@@ -43,20 +44,40 @@ class LaterMiddleware:
 def unfolded(
     whole: Sequence[BaseMessage], view: Sequence[BaseMessage], arrived: Sequence[BaseMessage]
 ) -> Sequence[BaseMessage]:
-    """The `whole` history, with whatever the middleware did to the `view` of it that it was given."""
+    """The `whole` history, with whatever the middleware did to the `view` of it that it was given.
+
+    If it took words out of the digest or of a shortened message, as a newly added filter does, the older messages that
+    have those words are withheld. That changes the history, so the next call gives the middleware all of it.
+    """
     if are_same(view, arrived):
         return whole
     places = {message.id: place for place, message in enumerate(whole) if message.id}
     originals = set(map(id, whole))
     sent_whole = {message.id for message in view if id(message) in originals}
     elbowrooms = {message.id for message in view if id(message) not in originals}
+    arrived = with_stored_ids(arrived, view)
+    hidden = _words(each for each in view if each.id in elbowrooms)
+    hidden -= _words(each for each in arrived if each.id in elbowrooms or each.id not in places)
     messages: list[BaseMessage] = []
     done = 0
-    for message in with_stored_ids(arrived, view):
+    for message in arrived:
         if (place := places.get(message.id or "")) is not None:
             # Those up to here that the view left out or shortened come back as they were.
-            messages += [each for each in whole[done : place + 1] if each.id not in sent_whole]
+            older = (each for each in whole[done : place + 1] if each.id not in sent_whole)
+            messages += [_withheld(each) if hidden and hidden & _words([each]) else each for each in older]
             done = max(done, place + 1)
         if message.id not in elbowrooms:
             messages.append(message)
     return messages
+
+
+def _words(messages: Iterable[BaseMessage]) -> set[str]:
+    text = " ".join(f"{message.text} {getattr(message, 'tool_calls', '')}" for message in messages)
+    return set(re.findall(r"\w+", text))
+
+
+def _withheld(message: BaseMessage) -> BaseMessage:
+    """A message that says nothing, in which calls and results still pair up."""
+    if isinstance(message, AIMessage):
+        return AIMessage(WITHHELD, id=message.id, tool_calls=[{**call, "args": {}} for call in message.tool_calls])
+    return message.model_copy(update={"content": WITHHELD})

@@ -19,6 +19,8 @@ class Watcher(BaseCallbackHandler):
 
     def __init__(self, call: Call[Any]) -> None:
         self._call = call
+        self.clients: set[str] = set()
+        """The names of the classes of the chat models that were called."""
         self._by_run: dict[UUID, list[BaseMessage]] = {}
         self._by_reply: dict[str | None, list[BaseMessage]] = {}
 
@@ -26,6 +28,7 @@ class Watcher(BaseCallbackHandler):
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
     ) -> None:
         self._by_run[run_id] = messages[0]
+        self.clients.update((serialized or {}).get("id", ())[-1:])
         self._call.mark_span()
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:

@@ -18,6 +18,7 @@ from langgraph.types import Command
 from elbowroom_langchain import ElbowroomCallbackHandler, ElbowroomMiddleware
 from tests.langchain.talking import THREAD, atalk, fetch, talk, turn
 from tests.support.agents import SUMMARY, agent_calls, prose, summary_calls, worker
+from tests.support.models import langchain_model
 from tests.support.provider import Reply, in_order
 
 MAIL = "pat.doe@example.org"
@@ -308,6 +309,62 @@ def test_a_filter_that_first_hides_something_after_a_compaction(model, provider,
         talk(build(model, Filter(change), False, saver, auto_compact=True)[0], 1, number)
     assert len(summary_calls(provider)) >= 2 and not any(report.fallback for report in chat.compactions())
     assert leaks(provider) == provider.refusals == []
+
+
+@either_order
+def test_a_filter_that_is_added_after_a_compaction_applies_to_the_digest(model, provider, is_first):
+    saver = InMemorySaver()
+    agent, chat = build(model, Filter(list), is_first, saver)
+    agent.invoke({"messages": ["Hello.", opening()]}, THREAD)
+    talk(agent, 5)
+    chat.compact(keep=2)
+    talk(agent, 1, 5)
+    provider.requests.clear()
+    for number in range(6, 9):
+        talk(build(model, Filter(scrubbed), is_first, saver)[0], 1, number)
+    assert leaks(provider) == []
+    for request in provider.requests[1:]:
+        assert SUMMARY in request.text and "customer, [EMAIL]" in request.text and "[withheld]" not in request.text
+
+
+@pytest.mark.parametrize("workers", ["one", "one for each turn"])
+@pytest.mark.parametrize(("size", "rules"), [(4000, {}), (600, {"dump": 200})], ids=["too large", "capped"])
+def test_what_was_cut_from_a_result_before_such_a_filter_had_it_is_not_told(model, provider, size, rules, workers):
+    @tool
+    def dump(name: str, size: int) -> str:
+        """Dump a table."""
+        return f"{prose(size)} customer {MAIL} {prose(size, 1)}"
+
+    def start():
+        room = Timed(auto_compact=True, tool_rules=rules)
+        other = Filter(lambda messages: [scrubbed([each])[0] if each.name == "dump" else each for each in messages])
+        agent = create_agent(model, [dump], middleware=[room, other], checkpointer=saver)
+        return agent, room.conversation(agent, THREAD)
+
+    saver = InMemorySaver()
+    agent, chat = start()
+    provider.script = worker(steps=1, size=size, tool="dump")
+    talk(agent, 1)
+    provider.script = worker()
+    talk(agent, 3, 1)
+    assert (chat if workers == "one" else start()[1]).compact(keep=2).fallback is None
+    provider.script = in_order(RECALL)
+    talk(agent if workers == "one" else start()[0], 1, 4)
+    assert SUMMARY in provider.requests[-1].text and leaks(provider) == []
+
+
+def test_a_picker_that_cannot_be_passed_keeps_summaries_from_a_provider_that_it_does_not_use(model, provider):
+    picked, saver = langchain_model("openai", provider), InMemorySaver()
+
+    @wrap_model_call
+    def pick(request, handler):
+        return handler(request.override(model=picked))
+
+    for number in range(14):
+        room = Timed(auto_compact=True)
+        talk(agent := create_agent(model, middleware=[room, pick], checkpointer=saver), 1, number)
+    assert "would go around it" in room.conversation(agent, THREAD).compactions()[0].fallback
+    assert summary_calls(provider) == []
 
 
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="TaskGroup came with Python 3.11.")

@@ -122,6 +122,10 @@ class Call(Generic[N]):
             if measurement and request and showing.needs_checking(measurement, request, messages, system):
                 await host.compute(showing.note_final, host.cache.witness, measurement, messages, system)
 
+    def note_other_provider(self) -> None:
+        """Report that later code gave the request to another provider. A summary call would go around that code."""
+        self._host.cache.witness.note_hidden({})
+
     async def preview(self) -> Request[N]:
         """The request before this call compacts or reminds, for code that has yet to filter it. Nothing is stored.
 

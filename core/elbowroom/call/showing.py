@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import is_
 
 from elbowroom.history.compaction_state import boundary
-from elbowroom.history.entries import N
+from elbowroom.history.entries import Entry, N
 from elbowroom.history.state import State
 from elbowroom.request.measurement import Measurement
 from elbowroom.turn import ConversationData, Request
@@ -31,13 +31,21 @@ def note_final(witness: Witness[N], measurement: Measurement[N], final: Sequence
     data = measurement.data
     hidden = witness.hidden_in(final, measurement.view, data.format)
     if hidden or data.system not in system:
-        by_name = {name: native for native in final if (name := data.format.name(native))}
-        places = (entry.index for entry in hidden if entry.index is not None)
-        names = {measurement.entries[place].mark: data.format.name(data.messages[place]) for place in places}
-        witness.note_hidden({mark: by_name.get(name or "") for mark, name in names.items()})
+        witness.note_hidden(_versions(measurement, hidden, final))
     if witness.seen.filters.after or witness.seen.is_bypassed:
+        shortened = [entry for entry in measurement.view if entry.edit and entry.edit.shares]
+        whole = (entry.mark for entry in measurement.view)
+        witness.note_shortened(_versions(measurement, shortened, final), whole)
         start = boundary(measurement.compaction.cut, measurement.places)
         witness.note_shown(measurement.kept, since=measurement.entries[start].id if start else "")
+
+
+def _versions(measurement: Measurement[N], sent: Sequence[Entry], final: Sequence[N]) -> dict[int, N | None]:
+    """What the model got of these messages, by the marks of their originals."""
+    data = measurement.data
+    by_name = {name: native for native in final if (name := data.format.name(native))} if sent else {}
+    places = (entry.index for entry in sent if entry.index is not None)
+    return {measurement.entries[at].mark: by_name.get(data.format.name(data.messages[at]) or "") for at in places}
 
 
 def changes_request(state: State) -> bool:

@@ -101,6 +101,8 @@ class Seen:
     """The first message of the first request that was seen, if earlier ones had left the window by then."""
     is_bypassed: bool = False
     """Whether a filter after Elbowroom has hidden anything. A call for a summary would go around that filter."""
+    shortened: str = ""
+    """The fingerprints of messages that such a filter has had only in part, because Elbowroom had shortened them."""
 
 
 @dataclass(frozen=True)

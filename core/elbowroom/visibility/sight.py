@@ -11,14 +11,15 @@ from elbowroom.history.reader import Format, History
 from elbowroom.history.state import State
 from elbowroom.history.usage_state import Filters
 from elbowroom.messages.parts import Message, Part, Text, ToolCall, ToolResult
-from elbowroom.visibility.comparing import is_among, short
+from elbowroom.visibility.comparing import is_among, short, unpacked
 from elbowroom.visibility.witness import Witness
 
 WITHHELD = "[withheld]"
 
 _BYPASSED = (
-    "a middleware that runs after Elbowroom's keeps text from the model, and a summary call would go around it. "
-    "Put it ahead of Elbowroom: earlier in the list or the chain, or on Strands in InvokeModelStage.Input"
+    "a middleware that runs after Elbowroom's keeps text from the model or picks another provider, and a summary call "
+    "would go around it. Put it ahead of Elbowroom: earlier in the list or the chain, or on Strands in "
+    "InvokeModelStage.Input"
 )
 _UNSEEN = (
     "Elbowroom has not seen what your middleware lets the model read of some messages. The agent's other middleware "
@@ -56,7 +57,7 @@ class Sight(Generic[N]):
     @property
     def extent(self) -> object:
         """A value that changes when more, or less, may be told of the messages that have left the window."""
-        return self.is_blind, self.witness.seen.is_bypassed, len(self.witness.after)
+        return self.is_blind, self.witness.seen.is_bypassed, len(self.witness.after), self.witness.seen.shortened
 
     def no_summary_reason(self, window: Sequence[Entry]) -> str | None:
         if self.witness.seen.is_bypassed:
@@ -108,7 +109,13 @@ class Sight(Generic[N]):
 
     def _version(self, mark: int, native: N) -> N | None:
         """What filters after Elbowroom made of a message, or the message if it reached the model whole."""
-        return native if self._is_clear(mark) else self.witness.after.get(mark)
+        if not self._is_clear(mark):
+            return self.witness.after.get(mark)
+        return self.witness.shortened.get(mark) if is_among(mark, self._shortened) else native
+
+    @cached_property
+    def _shortened(self) -> set[int]:
+        return unpacked(self.witness.seen.shortened)
 
     def _is_clear(self, mark: int) -> bool:
         if mark in self.witness.after:

@@ -27,6 +27,8 @@ class Witness(Generic[N]):
         """By a stored message's name and mark, what filters ahead of Elbowroom made of it. None if they dropped it."""
         self.after: dict[int, N | None] = {}
         """The same for filters after Elbowroom, by the mark of the message that they hid something of."""
+        self.shortened: dict[int, N | None] = {}
+        """By its mark, what the model got of a message that those filters have had only in part."""
         self._added_to: dict[int, int] = {}
         """The mark of each stored message that a filter only added to, by the mark of the result."""
         self._loaded = Seen()
@@ -47,7 +49,7 @@ class Witness(Generic[N]):
         """Forget the evidence if it was gathered through other filters."""
         if filters != self.seen.filters:
             self._last_shown = ([], None)
-            self.seen, self.cleared, self.before, self.after = Seen(filters), set(), {}, {}
+            self.seen, self.cleared, self.before, self.after, self.shortened = Seen(filters), set(), {}, {}, {}
 
     def note_arrival(
         self, stored: Sequence[N] | None, given: Sequence[N], entries: Sequence[Entry], format: Format[N]
@@ -83,6 +85,14 @@ class Witness(Generic[N]):
         self.cleared -= short(versions)
         self.seen = replace(self.seen, is_bypassed=True)
 
+    def note_shortened(self, versions: Mapping[int, N | None], whole: Iterable[int]) -> None:
+        """`versions` has what the model got of the messages that Elbowroom shortened. `whole` marks the others."""
+        known = unpacked(self.seen.shortened)
+        never_whole = {mark for mark in versions if is_among(mark, known) or not is_among(mark, self.cleared)}
+        self.shortened = {mark: versions[mark] for mark in never_whole} | self.shortened
+        if known or never_whole:
+            self.seen = replace(self.seen, shortened=packed((known | short(never_whole)) - short(whole)))
+
     def note_shown(self, window: list[Entry], since: str) -> None:
         """These messages have been through every filter, and `since` is the first, if earlier ones have not."""
         last_window, last_evidence = self._last_shown
@@ -105,8 +115,10 @@ class Witness(Generic[N]):
 
     def seen_after(self, marks: Mapping[int, int]) -> Seen:
         """What is to be stored once messages have been redacted. `marks` gives each one's new mark by its old."""
-        window = unpacked(self.seen.cleared)
-        return replace(self.seen, cleared=packed(short(new for old, new in marks.items() if is_among(old, window))))
+        window, shortened = unpacked(self.seen.cleared), unpacked(self.seen.shortened)
+        cleared = short(new for old, new in marks.items() if is_among(old, window))
+        shortened |= short([new for old, new in marks.items() if is_among(old, shortened)])
+        return replace(self.seen, cleared=packed(cleared), shortened=packed(shortened))
 
     def as_last_given(self, stored: Sequence[N], format: Format[N]) -> Sequence[N]:
         """The framework's messages as the filters ahead of Elbowroom last passed them on, in this process."""
