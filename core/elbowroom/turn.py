@@ -6,7 +6,7 @@ An integration only translates. Whatever is to be done is decided in the core.
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import Context, copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
 from elbowroom.history.compaction_state import CompactionState, Digest
@@ -214,6 +214,11 @@ class ConversationData(Turn[N]):
     def is_whole(self) -> bool:
         """Whether `messages` still holds what has left the window."""
         return self.archive is None
+
+    def detached(self) -> "ConversationData[N]":
+        """Without all that leads back to the framework, for work that must not keep a dropped agent alive."""
+        links: dict[str, Any] = dict.fromkeys(("stream", "anthropic_request", "store", "archive", "replace_messages"))
+        return replace(self, summarizing=Summarizing(), sight=None, run=None, **links)
 
     def quotable(self, natives: Sequence[N], entries: Sequence[Entry]) -> Sequence[Entry]:
         """The entries of these messages, with only what a digest or recall may tell the model."""

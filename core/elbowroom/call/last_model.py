@@ -34,6 +34,8 @@ def with_last_model(data: ConversationData[N]) -> ConversationData[N]:
     is_same_provider = (last.client, last.endpoint) == (declared.client, declared.endpoint)
     has_answered = declared.id != last.id and declared.id in usage.models
     model = Model(last.id, last.window, last.reply_cap, client=last.client, endpoint_mark=last.endpoint)
+    if last.id == declared.id:  # Most likely the agent has moved to another server, which the next call will use.
+        model = replace(data.model, window=last.window)
     summarizing = _ForAnotherModel(data.summarizing, may_see_it=is_same_provider or has_answered)
     return replace(data, model=model, summarizing=summarizing, history=None)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from elbowroom.call import costs
 from elbowroom.call.engine import Engine
@@ -40,7 +41,8 @@ def start(
         return Failure("no_room", "there is no room for one")
     if not is_manual and _is_resting(measurement.compaction.records):
         return Failure("resting", "the summarizer keeps failing, and is left alone for a few minutes")
-    source = Source(measurement, summarizer, CallerLoop(SYNC if data.summarizing.has_brief_loop else host.mode))
+    caller = CallerLoop(SYNC if data.summarizing.has_brief_loop else host.mode)
+    source = Source(replace(measurement, data=data.detached()), summarizer, caller)
     is_cold = costs.is_cold(measurement)
     summarizers = [
         Summarizer(measurement, task, source, focus, is_cold) for task in tasks if task.tokens >= _LEAST_TOKENS
