@@ -11,7 +11,9 @@ CHECKPOINT = "checkpoint"
 
 def read_values(values: Mapping[str, Any], copy: StateCopy) -> tuple[State, State]:
     """The state that is stored, and the one to go on from."""
-    return copy.read(values.get(MEMORY) or None, values.get(GAUGE), f"the checkpoint, under {MEMORY} and {GAUGE}")
+    memory = values.get(MEMORY)
+    is_unwritten = isinstance(memory, PatchedText) and not memory
+    return copy.read(None if is_unwritten else memory, values.get(GAUGE), f"the checkpoint, under {MEMORY} and {GAUGE}")
 
 
 class PatchedText(str):
@@ -21,23 +23,30 @@ class PatchedText(str):
 
 
 def apply_patches(text: str, writes: Sequence[Any]) -> PatchedText:
-    """Each write is a whole text, or says how many characters to `keep` and what to `append` to them."""
+    """Each write is a whole text, or puts new `text` in place of the characters from `start` up to `stop`."""
     for write in writes:
-        text = write if isinstance(write, str) else text[: write["keep"]] + write["append"]
+        text = write if isinstance(write, str) else text[: write["start"]] + write["text"] + text[write["stop"] :]
     return PatchedText(text)
 
 
 def as_writes(documents: Mapping[str, str], values: Mapping[str, Any]) -> Mapping[str, Any]:
     """What a node whose state is `values` returns to store these documents.
 
-    The compaction state opens with a record of each compaction so far, which a patch need not repeat.
+    The compaction state opens with a record of each compaction so far, and ends with earlier digests and the notes.
+    A patch need repeat neither.
     """
     old, new = values.get(MEMORY), documents.get(MEMORY)
     if new is None or not isinstance(old, PatchedText):
         return documents
-    differences = (index for index, (was, now) in enumerate(zip(old, new, strict=False)) if was != now)
-    keep = next(differences, min(len(old), len(new)))
-    return {**documents, MEMORY: {"keep": keep, "append": new[keep:]}}
+    head = _count_shared(old, new)
+    tail = _count_shared(old[head:][::-1], new[head:][::-1])
+    return {**documents, MEMORY: {"start": head, "stop": len(old) - tail, "text": new[head : len(new) - tail]}}
+
+
+def _count_shared(one: str, other: str) -> int:
+    """How many characters the two texts open with alike."""
+    differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
 
 
 class InGraphState:
