@@ -82,7 +82,7 @@ def test_the_recipe_keeps_checkpoints_linear(run, provider):
         first, middle, last = compacted[-7::3]
         return (sizes[last] - sizes[middle]) / (last - middle) / ((sizes[middle] - sizes[first]) / (middle - first))
 
-    assert growth(names["LinearState"]) < 1.15 < 1.4 < growth(None)
+    assert growth(names["DeltaState"]) < 1.15 < 1.4 < growth(None)
 
 
 def test_the_tiny_integration_outlives_its_window(run, provider):

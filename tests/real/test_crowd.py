@@ -13,8 +13,9 @@ from langgraph.checkpoint.memory import InMemorySaver
 from strands import Agent
 
 from elbowroom import CompactionFinished, ThresholdCrossed
+from elbowroom.keeping import keeper
 from elbowroom.util import lru
-from elbowroom_langchain import ElbowroomCallbackHandler, ElbowroomMiddleware, cache
+from elbowroom_langchain import ElbowroomCallbackHandler, ElbowroomMiddleware
 from elbowroom_strands import ElbowroomPlugin
 from notebooks.helpers import ScriptedChatModel, ScriptedStrandsModel
 from tests.real import memory
@@ -150,6 +151,6 @@ async def test_on_langchain_a_conversation_goes_once_it_is_idle(kind, monkeypatc
 
 @pytest.mark.parametrize("kind", [MiddlewareService, TrimmerService])
 async def test_on_langchain_a_crowd_larger_than_the_cache_is_served_within_it(kind, monkeypatch):
-    monkeypatch.setattr(cache, "_MOST_CONVERSATIONS", 10)
+    monkeypatch.setattr(keeper, "_MOST_CACHES", 10)
     service = await run_crowd(kind, size=40)
     assert still_held(service, "With room for 10") <= 10

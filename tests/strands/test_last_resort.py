@@ -13,7 +13,7 @@ STEPS = [
     NO_CALL,
     "elbowroom.call.engine.Engine.measure",
     "elbowroom.call.model_call.compact_if_due",
-    "elbowroom.call.learning.experiment.Experiment.next_attempt",
+    "elbowroom.call.experiment.Experiment.next_attempt",
     "elbowroom_strands.middleware.joined",
 ]
 
