@@ -26,8 +26,7 @@ from elbowroom.messages.formats.detection import format_of
 from elbowroom.messages.formats.dialects import AnthropicFormat, ConverseFormat
 from elbowroom.messages.formats.json_format import JsonFormat
 from elbowroom.messages.formats.langchain import LangChainFormat
-from elbowroom.messages.formats.requests import read_request
-from elbowroom.messages.formats.tools import read_tool
+from elbowroom.messages.formats.requests import read_request, read_tool
 from elbowroom.messages.parts import Message, Text, Tool
 from elbowroom.providers import summary_options
 from elbowroom.providers.limits import limits_for

@@ -6,7 +6,7 @@ from typing import Any
 
 from elbowroom.compaction.goals import Goals
 from elbowroom.history.entries import N
-from elbowroom.history.spending import Spending
+from elbowroom.history.usage_state import Spending
 from elbowroom.providers.prices import Prices, prices_for
 from elbowroom.request.measurement import Measurement
 from elbowroom.turn import Reply

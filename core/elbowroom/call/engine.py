@@ -4,6 +4,7 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from elbowroom.call.last_model import with_last_head, with_last_model
@@ -148,3 +149,18 @@ class Engine:
             desktop.notify(f"Elbowroom: {event.severity}", f"{usage}\n{about}".strip(), event.severity)
         if self.settings.notify in ("event", "both"):
             logger.warning(event.message)
+
+
+async def emit_usage_and_warn(engine: Engine, host: Host[N], measurement: Measurement[N]) -> Measurement[N]:
+    """Tell listeners of the usage, and warn once of each threshold that it crosses."""
+    await engine.emit_usage(host, measurement)
+    levels, warned = engine.settings.warning_thresholds, measurement.usage.warned
+    crossed = [level for level in thresholds.passed(levels, measurement.utilization) if level not in warned]
+    if not crossed:
+        return measurement
+    severity = thresholds.severity(crossed[-1], levels)
+    suggests_compacting = bool(measurement.data.watch_only_reason) or not engine.settings.auto_compact
+    message = thresholds.message(severity, measurement.used, measurement.window.size, suggests_compacting)
+    details = {"threshold": crossed[-1], "severity": severity, "message": message}
+    await engine.emit(host, measurement, ThresholdCrossed, **details)
+    return measurement.with_usage(replace(measurement.usage, warned=(*warned, *crossed)))

@@ -9,12 +9,11 @@ from typing import Generic, NoReturn, TypeVar
 from elbowroom import tools
 from elbowroom.call import costs, showing, status
 from elbowroom.call.auto_compaction import compact_if_due, planned_for
-from elbowroom.call.engine import Engine
+from elbowroom.call.engine import Engine, emit_usage_and_warn
 from elbowroom.call.exact_counts import refine_with_exact_count
 from elbowroom.call.experiment import Experiment
 from elbowroom.call.last_request import LastRequest
 from elbowroom.call.learning import believing, lessons, remedies, reported_usage
-from elbowroom.call.warning import emit_usage_and_warn
 from elbowroom.compaction import attachments
 from elbowroom.errors import ContextTooLargeError
 from elbowroom.history import timestamps

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from elbowroom.history.beliefs import Belief, Lesson
 from elbowroom.history.calibration import Calibration, Outlier
 from elbowroom.history.document import Document
-from elbowroom.history.spending import Spending
 from elbowroom.providers.models import Model
 from elbowroom.reports import Severity
 
@@ -117,6 +116,24 @@ class Sent:
     """The tokens of it that the provider's cache holds."""
     unseen: int = 0
     """How much more the provider said it wrote than can be seen in the reply. The next prompt may hold that too."""
+
+
+@dataclass(frozen=True)
+class Spending:
+    """What a long history has cost so far, from which `compact_early` tells when to compact."""
+
+    epoch: str = ""
+    """The compaction since which `rent` is counted."""
+    rent: int = 0
+    """What was paid to send again what a compaction would have taken out, in uncached input tokens."""
+    time: float = 0.0
+    """When the last call was answered."""
+    model: str = ""
+    """The model that answered it, of whose cache the rest tells."""
+    has_cache: bool = False
+    """Whether any reply has told of one."""
+    lifetime: int | None = None
+    """The shortest pause, in seconds, after which it was found cold."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from elbowroom.messages.formats import blocks
 from elbowroom.messages.formats.blocks import read_content
-from elbowroom.messages.formats.tools import read_tool
+from elbowroom.messages.formats.requests import read_tool
 from elbowroom.messages.formats.turns import read_message
 from elbowroom.messages.parts import Media, Message, Other, ProviderSummary, Text, Thinking, Tool, ToolCall, ToolResult
 from elbowroom.providers.counting.counter import counter_for

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from elbowroom.messages.formats.access import Fields, fields, first, items, string
 from elbowroom.messages.formats.blocks import read_content
-from elbowroom.messages.formats.tools import read_tool
 from elbowroom.messages.formats.turns import read_message
 from elbowroom.messages.parts import Message, Other, Tool, walk
 
@@ -53,6 +52,20 @@ def read_request(keywords: Fields) -> ParsedRequest:
         output_schema=_output_schema(options),
         is_chat="messages" in keywords,
         tool_additions=len(additions),
+    )
+
+
+def read_tool(raw: Fields) -> Tool:
+    """A tool's definition, in any of these dialects."""
+    spec = fields(first(raw, "toolSpec", "function", "custom", "systemTool")) or raw
+    schema = fields(first(spec, "input_schema", "inputSchema", "parameters", "format"))
+    kind = string(raw, "type")
+    return Tool(
+        name=string(spec, "name") or kind,
+        description=string(spec, "description"),
+        schema=fields(schema.get("json")) or schema,
+        builtin="systemTool" in raw or (not schema and kind not in ("", "function", "custom")),
+        deferred=raw.get("defer_loading") is True,
     )
 
 

@@ -3,7 +3,7 @@ import statistics
 import pytest
 from pydantic import BaseModel
 
-from elbowroom.messages.formats.tools import read_tool
+from elbowroom.messages.formats.requests import read_tool
 from elbowroom.messages.formats.turns import read_message
 from elbowroom.providers.counting.counter import counter_for
 from elbowroom.providers.counting.requests import count_tokens
