@@ -26,11 +26,10 @@ from elbowroom.integration import (
     watching_error,
 )
 from elbowroom_strands import middleware, models, private
-from elbowroom_strands.answers import AnswerMarker
 from elbowroom_strands.archive.session_archive import SessionArchive
 from elbowroom_strands.manager import PerAgentManager
 from elbowroom_strands.own_tools import OwnTools
-from elbowroom_strands.sources import mark_sources
+from elbowroom_strands.sources import SourceMarker
 from elbowroom_strands.teams import Parking
 from elbowroom_strands.turns import read_turn
 from elbowroom_strands.window import name_messages
@@ -96,10 +95,9 @@ class _Elbowroom:
             agent.hooks.add_hook(manager.watch)
             agent.hooks.add_hook(manager.tools)
             agent.hooks.add_hook(Parking(manager))
-            agent.hooks.add_hook(AnswerMarker())
+            agent.hooks.add_hook(SourceMarker())
             # Last, so that it sees the arguments as other hooks left them.
             agent.hooks.add_callback(BeforeToolCallEvent, self._refuse_shortened_text, order=HookOrder.SDK_LAST)
-            mark_sources(agent)
         name_messages(agent.messages)
         agent.add_middleware(InvokeModelStage, partial(middleware.around_call, manager))
         _managers[agent] = ref(manager)
