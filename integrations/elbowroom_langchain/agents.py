@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest
@@ -99,8 +98,8 @@ class Agents:
             response_format=request.response_format,
             model_settings=request.model_settings,
         )
-        bind = partial(self._bound, private.binder(model_call) or _bind, bare)
-        return Prefix(system, bind, cache_marker(request.messages[-3:]))
+        bind = private.binder(model_call) or _bind
+        return Prefix(system, lambda own: bind(self.with_tools(bare, own)), cache_marker(request.messages[-3:]))
 
     def without_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         return request.override(tools=[tool for tool in request.tools if not is_own(tool, self.engine)])
@@ -113,10 +112,6 @@ class Agents:
         at_hand = self.tools | {tool.name: tool for tool in copies if is_own(tool, self.engine)}
         missing = [at_hand[tool.name] for tool in own if tool.name not in present]
         return request.override(tools=[*request.tools, *missing]) if missing else request
-
-    def _bound(self, bind: Any, request: ModelRequest[Any], own: tuple[Tool, ...]) -> Runnable[Any, Any]:
-        bound: Runnable[Any, Any] = bind(self.with_tools(request, own))
-        return bound
 
 
 def _bind(request: ModelRequest[Any]) -> Runnable[Any, Any]:

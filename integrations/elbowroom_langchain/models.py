@@ -160,10 +160,6 @@ def read_reply(message: object) -> Reply[BaseMessage]:
     return reply_from(message, vars(message)) if isinstance(message, AIMessage) else Reply(None)
 
 
-def answering_model(message: BaseMessage) -> str:
-    return read_reply(message).model
-
-
 def _id_in(fields: Mapping[str, Any]) -> str | None:
     return next((id for id in map(fields.get, _ID_FIELDS) if id and isinstance(id, str)), None)
 

@@ -120,22 +120,20 @@ def _usage_variables() -> dict[contextvars.ContextVar[Any], BaseCallbackHandler]
     return {variable: value for variable, value in found if isinstance(value, UsageMetadataCallbackHandler)}
 
 
-def _bare(runnable: Any) -> Runnable[Any, Any]:
+def _bare(runnable: Runnable[Any, Any]) -> Runnable[Any, Any]:
     """The model, its fallbacks and the steps before it, without their callbacks and what parses their output."""
-    changed = runnable
     if isinstance(runnable, RunnableBindingBase):
         config = {"configurable": runnable.config.get("configurable", {})}
-        changed = runnable.model_copy(update={"bound": _bare(runnable.bound), "config": config})
-    elif isinstance(runnable, RunnableWithFallbacks):
+        return runnable.model_copy(update={"bound": _bare(runnable.bound), "config": config})
+    if isinstance(runnable, RunnableWithFallbacks):
         main, *others = map(_bare, runnable.runnables)
-        changed = main.with_fallbacks(others, exceptions_to_handle=runnable.exceptions_to_handle)
-    elif isinstance(runnable, RunnableSequence):
+        return main.with_fallbacks(others, exceptions_to_handle=runnable.exceptions_to_handle)
+    if isinstance(runnable, RunnableSequence):
         *before, step = runnable.steps[: model_step(runnable) + 1]
-        changed = RunnableSequence(*before, _bare(step)) if before else _bare(step)
-    elif isinstance(runnable, RunnableParallel) and "raw" in runnable.steps__:
-        changed = _bare(runnable.steps__["raw"])
-    result: Runnable[Any, Any] = changed
-    return result
+        return RunnableSequence(*before, _bare(step)) if before else _bare(step)
+    if isinstance(runnable, RunnableParallel) and "raw" in runnable.steps__:
+        return _bare(runnable.steps__["raw"])
+    return runnable
 
 
 def _marked(messages: Sequence[BaseMessage], marker: Mapping[str, Any] | None) -> Sequence[BaseMessage]:

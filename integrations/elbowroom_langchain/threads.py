@@ -20,7 +20,7 @@ from elbowroom_langchain.checkpoint import InCheckpoint, Thread, messages_in, op
 from elbowroom_langchain.graph_state import CHECKPOINT
 from elbowroom_langchain.identity import Identity
 from elbowroom_langchain.messages import BY_NAME, split_system
-from elbowroom_langchain.models import answering_model
+from elbowroom_langchain.models import read_reply
 from elbowroom_langchain.tools import is_own
 from elbowroom_langchain.turns import with_setup
 
@@ -93,7 +93,8 @@ class _Place:
         elif parts := private.agent_parts(self.agent):
             setup = self.agents.setup(self.agents.without_tools(ModelRequest(messages=[], **parts[0])), parts[1])
         else:
-            setup = CallSetup(Model(next(filter(None, map(answering_model, reversed(messages))), None)))
+            answered_by = (read_reply(message).model for message in reversed(messages))
+            setup = CallSetup(Model(next(filter(None, answered_by), None)))
         setup = replace(setup, system=[*setup.system, *(each for each in opening if each not in setup.system)])
         if last_call or not setup.prefix:
             return setup
