@@ -16,7 +16,7 @@ from elbowroom import ElbowroomError, Settings
 from elbowroom.integration import wording
 from elbowroom_cli import providers, sessions
 from elbowroom_cli.hints import QUIT, hint_for
-from elbowroom_cli.keyboard import Keyboard, Pipe, Source
+from elbowroom_cli.keyboard import Keyboard, Pipe
 from elbowroom_cli.monitor import Monitor, tool_label
 from elbowroom_cli.screen import Screen
 from elbowroom_strands import ElbowroomPlugin
@@ -51,7 +51,7 @@ def converse(model: str, base_url: str | None, session_name: str | None, config:
 
 class _Chat:
     def __init__(
-        self, model: Model, session: SnapshotSessionManager, settings: Settings, screen: Screen, source: Source
+        self, model: Model, session: SnapshotSessionManager, settings: Settings, screen: Screen, source: Keyboard | Pipe
     ) -> None:
         self._session, self._screen, self._source = session, screen, source
         self._monitor = Monitor(screen)

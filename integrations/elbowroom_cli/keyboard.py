@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Protocol
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
@@ -15,19 +14,13 @@ from elbowroom.integration import COMMANDS, SEPARATOR
 from elbowroom_cli.screen import PROMPT, Screen
 
 
-class Source(Protocol):
-    def read(self) -> str | None:
-        """The next line, or None at the end."""
-
-    def listening(self, interrupt: Callable[[], object]) -> AbstractContextManager[None]:
-        """For while a line is being answered."""
-
-
 class Pipe:
     def read(self) -> str | None:
+        """The next line, or None at the end."""
         return sys.stdin.readline() or None
 
     def listening(self, interrupt: Callable[[], object]) -> AbstractContextManager[None]:
+        """For while a line is being answered."""
         return nullcontext()
 
 

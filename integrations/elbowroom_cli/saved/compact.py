@@ -12,8 +12,7 @@ from elbowroom import ElbowroomError, Settings
 from elbowroom.integration import JsonFormat, Room
 from elbowroom_cli.saved import files
 from elbowroom_cli.saved.choice import Choice
-from elbowroom_cli.saved.conversation import Saved
-from elbowroom_cli.saved.measuring import as_last_sent
+from elbowroom_cli.saved.conversation import Saved, as_last_sent
 from elbowroom_cli.saved.opening import open_document
 from elbowroom_cli.screen import Screen
 

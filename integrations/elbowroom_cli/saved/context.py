@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from elbowroom import Conversation, Segment, Settings, StatusLine
 from elbowroom_cli.bill import bill
 from elbowroom_cli.saved.choice import Choice
-from elbowroom_cli.saved.measuring import as_last_sent
+from elbowroom_cli.saved.conversation import as_last_sent
 from elbowroom_cli.saved.opening import open_saved
 from elbowroom_cli.screen import Screen
 

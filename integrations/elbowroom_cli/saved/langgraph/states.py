@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from elbowroom.integration import fields, first, string
+from elbowroom.integration import GAUGE, MEMORY, fields, first, string
 from elbowroom_cli.saved.choice import Choice
 
-STATE_KEYS = ("elbowroom_memory", "elbowroom_gauge")
+STATE_KEYS = (MEMORY, GAUGE)
 """Where the middleware keeps its two documents."""
 
 Place = tuple[str | int, ...]
