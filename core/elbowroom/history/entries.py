@@ -27,9 +27,9 @@ N = TypeVar("N")
 _WRAPPING_BYTES = 60
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # A frozen one takes several times as long to build.
 class Entry:
-    """A message, with what every call needs to know of it worked out beforehand."""
+    """A message, with what every call needs to know of it. Once it is in a history, it must not be changed."""
 
     id: str
     message: Message
@@ -63,8 +63,7 @@ class Entry:
 
     @classmethod
     def of(cls, id: str, message: Message, counter: Counter) -> "Entry":
-        contents, calls, results, files = [], [], [], []
-        thinks = has_blank = restarts = False
+        contents, files, others, has_blank = [], [], [], False
         for part in walk(message.parts):
             contents.append(content_of(part))
             if isinstance(part, Text):
@@ -72,16 +71,9 @@ class Entry:
             elif isinstance(part, Media):
                 files.append(part)
             else:
-                thinks = thinks or isinstance(part, Thinking)
-                restarts = restarts or restarts_prompt(part)
-        is_prompt = False
-        for part in message.parts:
-            if isinstance(part, ToolCall):
-                calls.append(part.id)
-            elif isinstance(part, ToolResult):
-                results.append(part.call_id)
-            elif isinstance(part, (Text, Media)):
-                is_prompt = message.role == "user"
+                others.append(part)
+        thinks = any(isinstance(part, Thinking) for part in others) if others else False
+        speaks = any(isinstance(part, (Text, Media)) for part in message.parts) if others else bool(contents)
         cost = counter.cost(message)
         return cls(
             id=id,
@@ -90,15 +82,15 @@ class Entry:
             guessed=cost.guessed,
             passing_thinking=counter.passing_thinking(message) if thinks or message.carried else 0,
             mark=fingerprint(message.role, *contents),
-            calls=tuple(calls),
-            results=tuple(results),
-            is_prompt=is_prompt,
+            calls=tuple(call.id for call in message.calls) if others else (),
+            results=tuple(result.call_id for result in message.results) if others else (),
+            is_prompt=speaks and message.role == "user",
             thinks=thinks,
             has_blank=has_blank or not contents,
-            restarts=restarts,
-            images=sum(map(image_count, files)),
-            documents=sum(map(document_count, files)),
-            pages=sum(map(page_count, files)),
+            restarts=any(map(restarts_prompt, others)),
+            images=sum(map(image_count, files)) if files else 0,
+            documents=sum(map(document_count, files)) if files else 0,
+            pages=sum(map(page_count, files)) if files else 0,
             size=sum(map(wire_size, contents)),
         )
 
@@ -153,14 +145,11 @@ def byte_count(part: Part) -> int:
 
 def content_of(part: Part) -> str | bytes:
     """What a part says, leaving out any parts inside it."""
-    match part:
-        case ToolCall():
-            return spelled([part.id, part.name, part.arguments])
-        case ToolResult():
-            return part.call_id
-        case Media():
-            return part.data or part.text or part.name
-    return part.text
+    if isinstance(part, ToolCall):
+        return spelled([part.id, part.name, part.arguments])
+    if isinstance(part, ToolResult):
+        return part.call_id
+    return (part.data or part.text or part.name) if isinstance(part, Media) else part.text
 
 
 def wire_size(content: str | bytes) -> int:

@@ -5,13 +5,16 @@ from typing import Any
 
 from elbowroom.messages.edits import SCREENSHOT_RESULT, Edit
 from elbowroom.messages.formats.access import Fields, Json, at, fields, items, string
+from elbowroom.messages.formats.authors import source_of
 from elbowroom.messages.formats.json_format import JsonFormat
 from elbowroom.messages.formats.rewriting import BLANK_SCREEN_URL
-from elbowroom.messages.parts import Message, Other, ToolResult, to_json
+from elbowroom.messages.parts import Message, Other, Role, Text, ToolResult, to_json
 
 ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool", "function": "function"}
 """The providers' role for each of LangChain's types of message."""
 _TYPES = {role: kind for kind, role in ROLES.items()}
+_MOSTLY_EMPTY = ("name", "tool_calls", "invalid_tool_calls", "additional_kwargs")
+_USUAL_FIELDS = {"type", "content", "id", "response_metadata", "usage_metadata", *_MOSTLY_EMPTY}
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,10 @@ class LangChainFormat(JsonFormat):
         return plain
 
     def read(self, native: Any) -> Message:
+        if not (self.key or self.is_saved) and _is_only_text(native):  # Most are, and need none of the search below.
+            role: Role = "user" if native["type"] == "human" else "assistant"
+            parts = (Text(native["content"]),)
+            return Message(role, parts, "", source_of({}, role, parts))
         message, body = super().read(native), fields(native.get(self.key)) if self.key else native
         # The old function calling has no ids to pair calls and results by, so both pass through as unknown blocks.
         if message.results and self.unwrapped(native)["type"] == "function":
@@ -78,6 +85,11 @@ class LangChainFormat(JsonFormat):
             path = ["langchain", "schema", "messages", f"{kind}Message"]
             return {"lc": 1, "type": "constructor", "id": path, "kwargs": body}
         return {"type": kind.lower(), "data": body} if self.key else body
+
+
+def _is_only_text(body: Fields) -> bool:
+    is_speech = body.get("type") in ("human", "ai") and bool(string(body, "content"))
+    return is_speech and _USUAL_FIELDS.issuperset(body) and not any(map(body.get, _MOSTLY_EMPTY))
 
 
 def _text_in(body: Fields) -> str:

@@ -65,7 +65,7 @@ class Counter:
         if len(message.parts) > 1 and len(message.calls) > 1:
             wrapping += self.overheads.parallel_calls
         # Not every client sends back all that a message carries.
-        guessed = sum(map(self.part, message.carried))
+        guessed = sum(map(self.part, message.carried)) if message.carried else 0
         tokens = wrapping + guessed
         for cost in map(self._part, message.parts):
             tokens, guessed = tokens + cost.tokens, guessed + cost.guessed
@@ -79,8 +79,8 @@ class Counter:
 
     def _part(self, part: Part) -> Cost:
         match part:
-            case Text(text):
-                return Cost(self.text(text))
+            case Text():
+                return Cost(self.text(part.text))
             case Other(text=text, hidden_size=hidden_size, media=media):
                 encrypted = Cost.guess(hidden_size // _HIDDEN_CHARACTERS_PER_TOKEN)
                 return sum(map(self._part, media), Cost(self.text(text)) + encrypted)

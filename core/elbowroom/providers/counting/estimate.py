@@ -10,6 +10,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from string import ascii_lowercase, ascii_uppercase, digits
 
 _SLICE = 20_000
@@ -92,12 +93,9 @@ def _without_repeats(data: bytes) -> tuple[bytes, bytes]:
     changes = (number ^ number << 8).to_bytes(len(data) + 1, "little")
     if _LONG_RUN not in changes:
         return data, b""
-    kept, repeats, end = [], [], 0
-    for run in _UNCHANGED.finditer(changes):
-        kept.append(data[end : run.start()])
-        repeats.append(data[run.start() : run.end()])
-        end = run.end()
-    return b"".join([*kept, data[end:]]), b"".join(repeats)
+    edges = [0, *(edge for run in _UNCHANGED.finditer(changes) for edge in run.span()), len(data)]
+    stretches = [data[start:end] for start, end in pairwise(edges)]
+    return b"".join(stretches[::2]), b"".join(stretches[1::2])
 
 
 def slices(text: str) -> Iterable[str]:
@@ -106,10 +104,7 @@ def slices(text: str) -> Iterable[str]:
 
 def _total(values: bytes) -> int:
     """Several times faster than `sum`: the low half of Adler-32 is the sum of the bytes, exactly so for 256 of them."""
-    total = 0
-    for start in range(0, len(values), 256):
-        total += zlib.adler32(values[start : start + 256], 0) & 0xFFFF
-    return total
+    return sum([zlib.adler32(values[start : start + 256], 0) & 0xFFFF for start in range(0, len(values), 256)])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
