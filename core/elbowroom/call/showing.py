@@ -28,12 +28,13 @@ def needs_checking(measurement: Measurement[N], request: Request[N], final: Sequ
 
 
 def note_final(witness: Witness[N], measurement: Measurement[N], final: Sequence[N], system: str) -> None:
-    data = measurement.data
-    hidden = witness.hidden_in(final, measurement.view, data.format)
+    data, changed = measurement.data, measurement.outgoing.changed.values()
+    is_intact = not changed and measurement.reader.has_copies(final, measurement.entries)
+    hidden = [] if is_intact else witness.hidden_in(final, measurement.view, data.format)
     if hidden or data.system not in system:
         witness.note_hidden(_versions(measurement, hidden, final))
     if witness.seen.filters.after or witness.seen.is_bypassed:
-        shortened = [entry for entry in measurement.view if entry.edit and entry.edit.shares]
+        shortened = [entry for entry in changed if entry.edit and entry.edit.shares]
         whole = (entry.mark for entry in measurement.view)
         witness.note_shortened(_versions(measurement, shortened, final), whole)
         start = boundary(measurement.compaction.cut, measurement.places)

@@ -94,13 +94,14 @@ class _Log:
         return _Log(entries, self.shapes[:length], keys, places_of(entries), dict(Tally(keys)), size)
 
     def add(self, key: str, shape: object, entry: Entry, is_pinned: bool) -> None:
+        """Append an entry that nothing else holds yet, and set the fields that depend on its place."""
         index, repeats = len(self.entries), self.repeats.get(key, 0)
-        id = short_id(f"{key}/{repeats}" if repeats else key)
-        chain = ((self.entries[-1].chain if index else 0) * _CHAIN_PRIME + entry.mark) & _CHAIN_MASK
-        self.entries.append(replace(entry, id=id, index=index, chain=chain, is_pinned=is_pinned))
+        entry.id, entry.index, entry.is_pinned = short_id(f"{key}/{repeats}" if repeats else key), index, is_pinned
+        entry.chain = ((self.entries[-1].chain if index else 0) * _CHAIN_PRIME + entry.mark) & _CHAIN_MASK
+        self.entries.append(entry)
         self.shapes.append(shape)
         self.keys.append(key)
-        self.places[id], self.repeats[key] = index, repeats + 1
+        self.places[entry.id], self.repeats[key] = index, repeats + 1
         self.size += entry.size
 
 
@@ -128,6 +129,7 @@ class Reader(Generic[N]):
         self._log, self._swept, self._lock = _Log(), 0, threading.Lock()
         self._head: tuple[object, SystemAndTools] | None = None
         self._derived: dict[Hashable, Entry] = {}
+        self._shared_types: set[type] = set()
 
     def read(self, natives: Sequence[N]) -> list[Entry]:
         return list(self.history(natives).entries)
@@ -150,10 +152,16 @@ class Reader(Generic[N]):
                 name = self.format.name(native) if self.format.keeps_names else None
                 shape, entry = moved.get(name or "", (None, None))
                 if entry is None or shape != shapes[index - start]:
-                    shape, entry = snapshot(shapes[index - start]), Entry.of("", self.format.read(native), self.counter)
+                    shape, entry = snapshot(shapes[index - start], self._shared_types), None
+                entry = replace(entry) if entry else Entry.of("", self.format.read(native), self.counter)
                 log.add(name or f"#{entry.mark}", shape, entry, self.format.is_pinned(native))
             self.last = History(ListPrefix(log.entries), PlacesPrefix(log.places, len(log.entries)), log.size)
             return self.last
+
+    def has_copies(self, natives: Sequence[N], entries: Sequence[Entry]) -> bool:
+        """Whether `entries` were read from messages equal to `natives` in every field. Only plain data can tell."""
+        with self._lock:
+            return entries is self.last.entries and not self._shared_types and natives == self._log.shapes
 
     def _skippable(self, natives: Sequence[N]) -> int:
         """How many opening messages need no further look. Each call checks another stretch of them, too."""
@@ -202,19 +210,21 @@ class Reader(Generic[N]):
 
 def common_length(new: list[object], old: list[object]) -> int:
     """How many items at the start of two lists are equal."""
-    length = min(len(new), len(old))
-    shorter, longer = (new, old) if len(new) == length else (old, new)
-    if shorter == longer[:length]:
-        return length
-    return next(index for index in range(length) if new[index] != old[index])
+    shorter, longer = sorted((new, old), key=len)
+    if shorter == longer[: len(shorter)]:
+        return len(shorter)
+    return next(index for index, item in enumerate(shorter) if item != longer[index])
 
 
-def snapshot(value: Any) -> Any:
-    """Copies containers and shares the rest, so that a change made in place is noticed."""
-    if value is None or isinstance(value, str):
+def snapshot(value: Any, shared: set[type]) -> Any:
+    """Copies containers, so that a change made in place is noticed. The types of other objects go in `shared`."""
+    if value is None or isinstance(value, (str, bytes, int, float)):
         return value
     if isinstance(value, dict):
-        return {key: snapshot(item) for key, item in value.items()}
+        return {key: snapshot(item, shared) for key, item in value.items()}
     if isinstance(value, list):
-        return [snapshot(item) for item in value]
-    return tuple(map(snapshot, value)) if type(value) is tuple else value
+        return [snapshot(item, shared) for item in value]
+    if type(value) is tuple:
+        return tuple([item if type(item) is str else snapshot(item, shared) for item in value])
+    shared.add(type(value))
+    return value

@@ -5,7 +5,6 @@ on the messages up to the fault, so a request still extends the one before, unle
 """
 
 from collections.abc import Collection, Sequence
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -33,9 +32,8 @@ class RequestMessages:
         self.spans: frozenset[str] = frozenset()
         """The calls that are unfinished, as `still_open` has them."""
         self._passing_thinking = 0
-        self._indexes: list[int] = []
-        self._changed: list[int] = []
-        """The places of messages that are edited or Elbowroom's own."""
+        self.changed: dict[int, Entry] = {}
+        """The messages that are edited or Elbowroom's own, by their places."""
         self._waiting: list[ToolCall] = []
         self._running: set[str] = set()
         """The calls that may get further results."""
@@ -43,8 +41,8 @@ class RequestMessages:
         """The ids of results that were moved up to their calls."""
 
     def copy(self) -> "RequestMessages":
-        twin = copy(self)
-        vars(twin).update({name: value.copy() for name, value in vars(self).items() if isinstance(value, list | set)})
+        twin = object.__new__(RequestMessages)
+        twin.__dict__ = {name: it.copy() if type(it) in (list, set, dict) else it for name, it in vars(self).items()}
         return twin
 
     def add(self, entry: Entry, edit: Edit | None = None, held: Collection[str] = ()) -> None:
@@ -66,9 +64,8 @@ class RequestMessages:
         """Add messages as they are."""
         for entry in entries:
             if entry.edit or entry.index is None:
-                self._changed.append(len(self.entries))
+                self.changed[len(self.entries)] = entry
             self.entries.append(entry)
-            self._indexes.append(entry.index or 0)
             self.marks.append(self.marks[-1] + entry.mark)
             self._count(entry)
             self.spans = still_open(self.spans, entry.message)
@@ -98,14 +95,14 @@ class RequestMessages:
 
     def render(self, natives: Sequence[N], format: Format[N]) -> tuple[list[N], list[int]]:
         """The framework's messages, and the places of those that Elbowroom added or moved."""
-        messages = [natives[index] for index in self._indexes]
-        for place in self._changed:
-            entry = self.entries[place]
+        if not self.changed and len(self.entries) == len(natives):
+            return list(natives), []
+        messages = [natives[entry.index or 0] for entry in self.entries]
+        for place, entry in self.changed.items():
             messages[place] = (
                 format.edit(messages[place], entry.edit) if entry.edit else format.write(entry.message, entry.id)
             )
-        changed = ((place, self.entries[place]) for place in self._changed)
-        return messages, [place for place, entry in changed if entry.index is None or entry.id in self._late]
+        return messages, [at for at, entry in self.changed.items() if entry.index is None or entry.id in self._late]
 
     def _orphans_in(self, entry: Entry) -> frozenset[str]:
         """The ids of the message's results that no call is waiting for."""

@@ -21,7 +21,7 @@ class Marks(Generic[N]):
     def of(self, natives: Sequence[N], format: Format[N]) -> list[int]:
         shapes = format.shapes(natives)
         same = common_length(shapes, self._shapes)
-        self._shapes[same:] = map(snapshot, shapes[same:])
+        self._shapes[same:] = (snapshot(shape, set()) for shape in shapes[same:])
         self._marks[same:] = (mark_of(format.read(native)) for native in natives[same:])
         return self._marks
 

@@ -122,8 +122,7 @@ class Witness(Generic[N]):
 
     def as_last_given(self, stored: Sequence[N], format: Format[N]) -> Sequence[N]:
         """The framework's messages as the filters ahead of Elbowroom last passed them on, in this process."""
-        names = {name for name, _ in self.before}
-        if not names:
+        if not (names := {name for name, _ in self.before}):
             return stored
         versions = (
             self.before.get((name, mark_of(format.read(native))), native)
