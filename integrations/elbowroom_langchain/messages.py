@@ -93,7 +93,7 @@ def split_system(messages: Sequence[BaseMessage]) -> tuple[list[BaseMessage], Se
 
 def are_same(messages: Sequence[object], others: Sequence[object]) -> bool:
     """Whether both hold the very same objects. Equal messages may yet differ in the ids that LangChain made up."""
-    return len(messages) == len(others) and all(map(is_, messages, others))
+    return messages is others or (len(messages) == len(others) and all(map(is_, messages, others)))
 
 
 def with_stored_ids(sent: Sequence[BaseMessage], stored: Sequence[BaseMessage]) -> Sequence[BaseMessage]:

@@ -93,14 +93,12 @@ def _following_history(measurement: Measurement[N]) -> CompactionState:
     """Drop compactions that the history was rewound past, and requote what was edited or removed before the cut."""
     compaction, places = measurement.compaction, measurement.places
     records = list(compaction.records)
-    if boundary(compaction.cut, places) is None:
+    if (start := boundary(compaction.cut, places)) is None:
         if measurement.usage.last in places and measurement.usage.origin not in places:
             return compaction  # Other code has removed the older messages, so the digest is all that is left of them.
         while records and boundary(records[-1].cut, places) is None:
             records.pop()
-    else:
-        start = boundary(compaction.cut, places)
-        if not start or measurement.entries[start - 1].chain == compaction.digest.seal:
-            return compaction
+    elif not start or measurement.entries[start - 1].chain == compaction.digest.seal:
+        return compaction
     quotable = measurement.data.quotable(measurement.data.messages, measurement.entries)
     return replay(replace(compaction, records=tuple(records)), quotable, places, measurement.reader)

@@ -308,9 +308,8 @@ class Measurement(Generic[N]):
     def _sharing_view(self, other: "Measurement[N]") -> "Measurement[N]":
         """Most changes leave the request and the window as they are, and they need not be worked out again."""
         inputs = [(each.usage.reminders, each.usage.unbound, each.learnt.binds_thinking) for each in (self, other)]
+        limits = [(each.learnt.served, each.learnt.beliefs, each.learnt.binds_thinking) for each in (self, other)]
         shared = ["kept", "outgoing", "head", "rules"] if inputs[0] == inputs[1] else []
-        if self.learnt == other.learnt:
-            shared.append("window")
-        known = vars(self)
-        vars(other).update({name: known[name] for name in shared if name in known})
+        shared += ["window", "beliefs"] if limits[0] == limits[1] else []
+        vars(other).update({name: vars(self)[name] for name in shared if name in vars(self)})
         return other

@@ -33,7 +33,7 @@ def in_window(
 ) -> list[Entry]:
     start = boundary(cut, places) or 0
     held = sorted({places[id] for id in (*(cut.held if cut else ()), *pins) if places.get(id, start) < start})
-    return [entries[place] for place in held] + list(entries[start:])
+    return [*map(entries.__getitem__, held), *entries[start:]]
 
 
 def stubbed(entry: Entry, shares: Mapping[str, float] | None, reader: Reader[N]) -> Entry:
@@ -112,7 +112,7 @@ class _Layout:
 
     def _shares(self, place: int) -> dict[str, float]:
         id, cut = self.kept[place].id, self.compaction.cut
-        refused = withheld.shares(self.kept[place], self.remedies)
+        refused = withheld.shares(self.kept[place], self.remedies) if self.remedies else {}
         if id in self.compaction.pins:
             return refused
         return self.tool_rules.cuts(self.kept, place, self.reader) | (cut.stubs.get(id, {}) if cut else {}) | refused
