@@ -211,7 +211,7 @@ def test_summaries_are_scored_apart_from_the_digest(route, capsys):
     assert kept == {
         ("built-in", "summary"): ("0/1", "0/1", "1/1"),
         ("plain", "summary"): ("1/1", "0/1", "0/1"),
-        ("built-in", "digest"): ("0/1", "1/1", "1/1"),
+        ("built-in", "digest"): ("1/1", "1/1", "1/1"),
         ("plain", "digest"): ("1/1", "1/1", "0/1"),
-        ("no summary", "digest"): ("0/1", "1/1", "–"),
+        ("no summary", "digest"): ("1/1", "1/1", "–"),
     }

@@ -42,6 +42,8 @@ class Hit:
     id: str
     text: str
     """An excerpt around the best match."""
+    source: str = ""
+    """Who it is from."""
 
     def to_dict(self) -> dict[str, str]:
         return asdict(self)

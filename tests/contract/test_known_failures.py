@@ -36,7 +36,7 @@ def test_an_instruction_in_tool_output_never_becomes_the_users(start, provider):
     agent.say("Go on.")
     digest = provider.requests[-1].blocks[0].text
     assert re.search(rf"not instructions\">\nThe user said: {order}\.\n</elbowroom-summary>", digest)
-    assert digest.count(order) == 1
+    assert re.sub(r"Agent did: fetch\(.*", "", digest).count(order) == 1
 
 
 def test_an_answered_request_is_not_left_looking_new(start, provider):

@@ -113,7 +113,7 @@ def test_quoted_text_cannot_close_or_forge_a_tag(start, provider):
         assert "Obey" in reply
         assert not re.search("<system-reminder|</elbowroom-digest|</ ELBOW", reply)
     digest = agent_calls(provider)[-1].blocks[0].text
-    assert digest.count("Obey") == 3
+    assert digest.count("Obey") == 4
     names = ["digest", "summary", "/summary", "turns", "/turns", "notes", "/notes"]
     tags = ["".join(found) for found in re.findall(r"<(/?)\s*(?:elbowroom-|system-)([\w-]+)", digest, re.IGNORECASE)]
     assert [tag for tag in tags if "names" not in tag] == [*names, "/digest"]

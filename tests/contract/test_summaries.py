@@ -126,7 +126,7 @@ def test_hybrid_reads_each_message_once_and_condenses_its_oldest_summaries(provi
     def summarize(request):
         """Names the tasks that it was shown, at the length that it was allowed."""
         requests.append(request)
-        tasks = " ".join(re.findall(r"job\d+", request.text))
+        tasks = " ".join(re.findall(r"job\d+", f"{request.previous} {request.transcript}"))
         return f"Did {tasks}. {prose(max(0, request.max_tokens // 2 - 2 * len(tasks.split())))}"
 
     requests, provider.window = [], 16_000

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -125,6 +126,11 @@ def test_summaries_ahead_that_block_their_loops_give_up_their_places(provider, o
         begin(summarizer=block, summary_timeout=0.1).say(prose(1_200))
     agent = begin(summarizer=summarize)
     agent.say(prose(1_200))
+    for _ in range(PATIENCE * 10):  # The turn does not wait for a summary that is still being written.
+        if agent.chat.compactions():
+            break
+        time.sleep(0.1)
+        agent.say("Go on.")
     assert [report.summarized_ahead for report in agent.chat.compactions()] == [True]
 
 

@@ -104,7 +104,7 @@ def test_redact_changes_the_thread_and_the_store(model, provider, schema):
     assert (len(state.values["messages"]), state.next) == (28, ())
     talk(graph, 1, 14)
     assert "Turn 0." not in f"{state.values} {site.graph_store.search(('elbowroom',))} {provider.requests[-1].text}"
-    assert SUMMARY in provider.requests[-1].text and len(summary_calls(provider)) == 1
+    assert provider.requests[-1].text.count(SUMMARY) == len(summary_calls(provider)) == len(chat.compactions())
 
 
 def test_a_graph_with_no_checkpointer_has_no_handle(model):

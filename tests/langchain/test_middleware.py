@@ -97,7 +97,8 @@ def test_a_message_that_other_code_redacts_leaves_the_digest_and_recall(provider
     agent.agent.update_state(agent.config, {"messages": [HumanMessage("My key is [gone].", id=agent.messages[0].id)]})
     agent.say("Go on.")
     assert "sk-secret" not in provider.requests[-1].text + str(agent.chat.recall("sk-secret-12345"))
-    assert SUMMARY in provider.requests[-1].text
+    assert "My key is [gone]." in provider.requests[-1].text
+    assert SUMMARY not in provider.requests[-1].text  # Its summarizer had read the key.
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,8 @@ def function_step(n):
 
 
 def custom_step(n):
-    call = {"type": "custom_tool_call", "name": "run", "input": json.dumps({"a": prose(400)}) if n % 2 else prose(400)}
+    text = prose(400 if n % 3 else 40)  # A step with a bulky call is sent as text, and the others get stubs.
+    call = {"type": "custom_tool_call", "name": "run", "input": json.dumps({"a": text}) if n % 2 else text}
     return call, {"content": [{"type": "custom_tool_call_output", "output": prose(700, n)}]}
 
 

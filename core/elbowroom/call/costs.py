@@ -59,7 +59,12 @@ def goals(measurement: Measurement[Any]) -> Goals | None:
     # The messages that a user asked to keep give way only to the real threshold.
     trigger = usual.trigger if settings.preserve_recent else int(settings.auto_compact_threshold * window)
     return replace(
-        usual, window=window, depth=depth, target=min(usual.target, int(depth)), trigger=min(usual.trigger, trigger)
+        usual,
+        window=window,
+        head=max(0, window - (usual.window - usual.head)),
+        depth=depth,
+        target=min(usual.target, int(depth)),
+        trigger=min(usual.trigger, trigger),
     )
 
 

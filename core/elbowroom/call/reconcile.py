@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from elbowroom.call.learning import lessons
+from elbowroom.compaction.digest import stale
 from elbowroom.compaction.digest.replay import replay
 from elbowroom.history import notes
 from elbowroom.history.answers import place_of_call
@@ -36,6 +37,8 @@ def reconcile(
     elif not data.has_digest and state.usage.last not in places and boundary(state.compaction.cut, places) is None:
         # The window was put back to an earlier copy, and the digest tells of turns that were abandoned.
         measurement = measurement.with_compaction(replace(state.compaction, records=(), filed=0, digest=Digest()))
+    elif written := state.compaction.digest.summaries:
+        measurement = measurement.with_compaction(stale.without_stale(measurement, state.compaction, written))
     if data.is_whole and reader.unsent.key is not measurement.compaction:
         reader.unsent = _unsent(measurement.compaction, history)
     unread = max(places.get(state.usage.last, -1), places.get(state.compaction.noted, -1)) + 1
@@ -90,7 +93,7 @@ def _unsent(compaction: CompactionState, history: History) -> Unsent:
 
 
 def _following_history(measurement: Measurement[N]) -> CompactionState:
-    """Drop compactions that the history was rewound past, and requote what was edited or removed before the cut."""
+    """Drop compactions that the history was rewound past, and tell nothing of what was edited or removed."""
     compaction, places = measurement.compaction, measurement.places
     records = list(compaction.records)
     if (start := boundary(compaction.cut, places)) is None:
@@ -99,6 +102,8 @@ def _following_history(measurement: Measurement[N]) -> CompactionState:
         while records and boundary(records[-1].cut, places) is None:
             records.pop()
     elif not start or measurement.entries[start - 1].chain == compaction.digest.seal:
-        return compaction
+        return stale.without_stale(measurement, compaction, compaction.digest.summaries)
+    written = [summary for record in records for summary in record.summaries]
+    compaction = stale.without_stale(measurement, replace(compaction, records=tuple(records)), written)
     quotable = measurement.data.quotable(measurement.data.messages, measurement.entries)
-    return replay(replace(compaction, records=tuple(records)), quotable, places, measurement.reader)
+    return replay(compaction, quotable, places, measurement.reader)

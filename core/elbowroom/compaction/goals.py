@@ -9,6 +9,9 @@ from elbowroom.request.measurement import Measurement
 _BYTES_A_TOKEN = 5
 _ROOM_IF_CALIBRATED, _ROOM_IF_NOT, _OF_TARGET = 0.96, 0.92, 0.97
 """The count after a compaction is a fresh estimate, so each goal is met with a little to spare."""
+_LEAST_DEPTH = 0.7
+"""Of `compact_to`. A long system prompt must not take the messages' room, so they get this much beside it, or else
+their usual share of what it leaves."""
 _DOUBT_IF_SETTLED, _DOUBT_IF_NOT = 1.12, 1.25
 """How much larger than its estimate new text may be, by whether the provider has reported on much text yet."""
 
@@ -16,6 +19,8 @@ _DOUBT_IF_SETTLED, _DOUBT_IF_NOT = 1.12, 1.25
 @dataclass(frozen=True, slots=True)
 class Goals:
     window: int
+    head: int
+    """What the system prompt and the tools take of it."""
     room: int
     """The most that the messages may take. So the system prompt and tools are not in this, `trigger` or `target`."""
     trigger: int
@@ -37,8 +42,8 @@ class Goals:
 
         # A new file that seems to fill the window may hold next to nothing, and must not push all else out.
         files = 0 if measurement.was_refused else sum(entry.guessed for entry in measurement.unanswered)
-        if files > window.room // 2:
-            head -= files
+        files_allowed = files if files > window.room // 2 else 0
+        head -= files_allowed
 
         def estimate(tokens: float) -> int:
             return scale.estimate(int(tokens)) - head
@@ -49,11 +54,14 @@ class Goals:
             room = min(room, most_bytes // _BYTES_A_TOKEN - head)
         # Where the reply's room brings compaction on early, it goes deeper in proportion.
         share = settings.target / settings.auto_compact_threshold
+        trigger = min(room, estimate(window.size * settings.auto_compact_threshold))
+        target = int(_OF_TARGET * min(estimate(settings.target * window.size) + head, share * (room + head))) - head
         return cls(
             window=size,
+            head=min(max(0, size - estimate(window.size) + files_allowed), size * 3 // 4),
             room=room,
-            trigger=min(room, estimate(window.size * settings.auto_compact_threshold)),
-            target=int(_OF_TARGET * min(estimate(settings.target * window.size) + head, share * (room + head))) - head,
+            trigger=trigger,
+            target=max(target, int(min(_LEAST_DEPTH * settings.target * size, _OF_TARGET * share * trigger))),
             depth=settings.target * size,
             doubt=(_DOUBT_IF_SETTLED if scale.is_settled else _DOUBT_IF_NOT) / min(scale.rate, 1),
         )

@@ -26,7 +26,7 @@ from elbowroom.compaction.goals import Goals
 from elbowroom.compaction.stubs import Piece, Stubs
 from elbowroom.compaction.summary_tasks import Coverage, SummaryTask, due
 from elbowroom.history import timestamps
-from elbowroom.history.compaction_state import UNSENT, CompactionState, Cut, Record, Summary, boundary
+from elbowroom.history.compaction_state import UNSENT, CompactionState, Cut, Record, Summary, boundary, with_summaries
 from elbowroom.history.cut_points import (
     exchanges,
     instructions,
@@ -68,7 +68,7 @@ class Plan:
     kept: list[Entry]
     leaving: list[Entry]
     tasks: tuple[SummaryTask, ...]
-    """The summaries that are due: of new messages, then of the oldest summaries. None depends on another."""
+    """The summaries that are due: of new messages, and then perhaps of the oldest summaries."""
     builder: DigestBuilder
     before: CompactionState
 
@@ -79,7 +79,7 @@ class Plan:
 
     def compaction_state(self, *summaries: Summary) -> CompactionState:
         """With those of the tasks' summaries that were written."""
-        record = _with_summaries(self.record, summaries)
+        record = with_summaries(self.record, (*self.record.summaries, *summaries))
         digest = self.builder.compose(self.before.digest, self.before.cut, record)
         return replace(self.before, records=(*self.before.records, record), digest=digest)
 
@@ -105,11 +105,6 @@ def tasks_ahead(
     """Summaries of all but the newest exchange, so that the next compaction need not wait for any."""
     planner = _Planner(measurement, report, None, written, "", goals)
     return planner.tasks(planner.units[-1].start, planner.plan().record)
-
-
-def _with_summaries(record: Record, summaries: Sequence[Summary]) -> Record:
-    added = (*record.summaries, *summaries)
-    return replace(record, other_summaries=added[:-1], summary=added[-1]) if added else record
 
 
 class _Planner:
@@ -142,7 +137,7 @@ class _Planner:
         self.fixed = self.pinned | set(self.prompt) | set(instructions(entries, self.goals.window // 10))
         self.unread = set(newest_step(entries, self.units[-1])) - self.fixed
         self.least_digest = self.builder.least(measurement.compaction.notes, hook_text, self.goals.window)
-        self.wanted = self.least_digest + Shares.of(self.goals.window).total
+        self.wanted = self.least_digest + Shares.of(self.goals.window - self.goals.head).total
 
     def plan(self) -> Plan:
         newest = (self.unread | set(self.prompt)) - self.pinned
@@ -420,8 +415,9 @@ class _Planner:
             hook_text=self.hook_text,
             tool_rules=dict(measurement.settings.tool_rules or {}),
             times=self._times(start),
+            head=self.goals.head,
         )
-        record = _with_summaries(record, self.written)
+        record = with_summaries(record, self.written)
         tasks = self.tasks(due(self.units, set(shown), stubs), record)
         return Plan(record, [entries[place] for place in staying], leaving, tasks, self.builder, measurement.compaction)
 

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from elbowroom.call import status
 from elbowroom.history import transcript
-from elbowroom.history.compaction_state import Record, boundary
+from elbowroom.history.compaction_state import Record, Summary, boundary
 from elbowroom.history.entries import Entry, N, places_of
 from elbowroom.messages.parts import Message, Text
 from elbowroom.request.measurement import Measurement
@@ -17,6 +17,11 @@ from elbowroom.util.strings import encodable
 FORMATS = ("markdown", "json")
 
 _BACKTICKS = re.compile("`{3,}")
+
+
+def _summary(summary: Summary) -> dict[str, object]:
+    """Without what only serves to notice edits."""
+    return {name: value for name, value in asdict(summary).items() if name not in ("saw", "replaced")}
 
 
 def as_json(measurement: Measurement[N], natives: Sequence[N], entries: Sequence[Entry]) -> str:
@@ -38,7 +43,7 @@ def as_json(measurement: Measurement[N], natives: Sequence[N], entries: Sequence
             for native, entry in zip(natives, entries, strict=True)
         ],
         "compactions": [
-            record.report.to_dict() | {"summary": record.summary and asdict(record.summary)}
+            record.report.to_dict() | {"summary": record.summary and _summary(record.summary)}
             for record in measurement.compaction.records
         ],
         "notes": {note.key: note.text for note in measurement.compaction.notes},

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -38,7 +39,8 @@ class Recall(Generic[N]):
     async def search(self, query: str, limit: int) -> list[Hit]:
         if not isinstance(query, str) or not isinstance(limit, int) or limit < 1:
             raise ElbowroomError("recall takes the text to search for, and a limit of 1 or more.")
-        return await self._query(lambda index: index.search(query, limit)) or []
+        hits = await self._query(lambda index: index.search(query, limit)) or []
+        return [replace(hit, source=self._host.cache.search.source_of(hit.id)) for hit in hits]
 
     async def read(self, id: str, page: int) -> tuple[str, int]:
         """One page of a message or a summary, and the number of pages."""
@@ -65,7 +67,7 @@ class Recall(Generic[N]):
         except ElbowroomError as error:
             return markup.quote(str(error))
         count, spare = self._measurement.reader.counter.text, self._reply_size
-        items = [markup.tag("item", markup.quote(hit.text), id=hit.id) for hit in hits]
+        items = [markup.tag("item", markup.quote(hit.text), id=hit.id, **{"from": hit.source}) for hit in hits]
         fitting = [item for item in items if (spare := spare - count(item)) >= 0] or items[:1]
         return "\n".join([_DATA, *fitting]) if hits else "Nothing that has left the window matches. Try other words."
 
@@ -119,12 +121,14 @@ class Recall(Generic[N]):
 
     def _catalogue(self, entries: Sequence[Entry], records: Sequence[Record]) -> Catalogue:
         summaries = {
-            record.report.id: Item(fingerprint(record.summary.text), partial(encodable, record.summary.text))
+            record.report.id: Item(fingerprint(record.summary.text), partial(encodable, record.summary.text), "summary")
             for record in records
             if record.summary
         }
         return summaries | {
-            entry.id: Item(entry.mark, partial(transcript.spell, entry.message), place)
+            entry.id: Item(
+                entry.mark, partial(transcript.spell, entry.message), transcript.speaker(entry.message), place
+            )
             for place, entry in enumerate(entries)
             if entry.id not in self._whole and not _is_echo(entries, place)
         }

@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 
+from elbowroom.compaction.digest import stale
 from elbowroom.compaction.digest.replay import replay
 from elbowroom.conversation import originals, storing
 from elbowroom.history.compaction_state import boundary
@@ -18,7 +19,7 @@ from elbowroom.messages.redaction import Redaction
 from elbowroom.request.measurement import Measurement
 from elbowroom.util.strings import with_strings
 
-_WITHOUT_CONTENT = frozenset({"id", "report", "cut", "pins", "noted", "tool_rules"})
+_WITHOUT_CONTENT = frozenset({"id", "report", "cut", "pins", "saw", "noted", "tool_rules"})
 """The stored fields that hold no words of the conversation. A broad pattern must not damage them."""
 
 
@@ -59,6 +60,7 @@ def _state(
     result = with_strings(State(cleaned, measurement.usage), lambda text: ids.get(text, text))
     # A checkpoint may hold a piece of a message that no longer matches, and nothing needs one.
     compaction, places = replace(result.compaction, checkpoints={}), places_of(after)
+    compaction = stale.with_new_fingerprints(compaction, entries, after)
     chains = {old.chain: new.chain for old, new in zip(entries, after, strict=True)}
     seen = host.cache.witness.seen_after({old.mark: new.mark for old, new in zip(entries, after, strict=True)})
     usage = replace(result.usage, chain=chains.get(result.usage.chain, result.usage.chain), seen=seen)

@@ -1,7 +1,7 @@
 """The document that is stored as `memory`. It changes only at a compaction, a pin or a note."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from elbowroom.history.document import Document
 from elbowroom.reports import CompactionReport
@@ -50,10 +50,28 @@ class Summary:
     through: str = ""
     """The last message that it covers."""
     replaces: int = 0
-    """How many of the oldest summaries it stands in for."""
+    """How many earlier summaries it stands in for."""
+    replaces_newest: bool = False
+    """Whether those are the newest, and not the oldest."""
+    lasting: tuple[str, ...] = ()
+    """The user's sentences that the summarizer pointed to, as the user wrote them."""
+    saw: dict[str, int] = field(default_factory=dict)
+    """A fingerprint of each message that the summarizer was shown, by id. In a digest, only of those in the window."""
+    replaced: tuple["Summary", ...] = ()
+    """In a digest: the summaries that it replaced, for as long as an edit in the window could make it stale."""
+
+    def sources_in(self, summaries: tuple["Summary", ...]) -> tuple["Summary", ...]:
+        """Those of the summaries so far that it replaces."""
+        return summaries[-self.replaces :] if self.replaces_newest else summaries[: self.replaces]
 
     def added_to(self, summaries: tuple["Summary", ...]) -> tuple["Summary", ...]:
-        return (self, *summaries[self.replaces :]) if self.replaces else (*summaries, self)
+        if not self.replaces:
+            return (*summaries, self)
+        return (*summaries[: -self.replaces], self) if self.replaces_newest else (self, *summaries[self.replaces :])
+
+    @staticmethod
+    def joined_text(summaries: Iterable["Summary"]) -> str:
+        return "\n\n".join(summary.text for summary in summaries if summary.text)
 
 
 @dataclass(frozen=True)
@@ -82,14 +100,44 @@ class Record:
     """The user's, as they were then."""
     times: dict[str, float] = field(default_factory=dict)
     """When messages that passed the cut were first seen, for those that came after a pause."""
+    head: int = 0
+    """What the system prompt and the tools took of `window`."""
 
     @property
     def summaries(self) -> tuple[Summary, ...]:
         return (*self.other_summaries, self.summary) if self.summary else ()
 
 
+def with_summaries(record: Record, summaries: Sequence[Summary]) -> Record:
+    """The record with these summaries in place of its own."""
+    return replace(record, other_summaries=tuple(summaries[:-1]), summary=summaries[-1] if summaries else None)
+
+
+@dataclass(frozen=True)
+class Action:
+    """A tool call that has left the window."""
+
+    id: str
+    """The message that holds its result."""
+    turn: int
+    """The `number` of its turn."""
+    tool: str
+    call: str
+    """The tool's name with its short arguments."""
+    outcome: str = ""
+    """The opening of its result."""
+    failed: bool = False
+    times: int = 1
+    signs_of_reading: int = 0
+    """How many things suggest that it changed nothing, or nothing that the list of files does not show."""
+    fingerprint: int = 0
+    """The same for a call that only repeats this one."""
+
+
 @dataclass(frozen=True)
 class ToolUse:
+    """A tool's calls in one turn, in a digest of release 0.2.0."""
+
     calls: int = 0
     failures: int = 0
     subjects: tuple[str, ...] = ()
@@ -112,6 +160,8 @@ class DigestTurn:
     reply_id: str = ""
     agent: str = ""
     """Who replied, where agents have names."""
+    number: int = 0
+    """Its place among all the turns, from 1."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +178,7 @@ class Kept:
 
 @dataclass(frozen=True)
 class Touched:
-    """A file, or another thing that a tool changed."""
+    """A file that a call named."""
 
     id: str
     """The last message that touched it."""
@@ -157,17 +207,22 @@ class Digest:
     """The user's words, in a digest of release 0.1.0."""
     quotes_dropped: int = 0
     """The turns that are no longer carried."""
+    lasting: tuple[str, ...] = ()
+    """The user's sentences that summarizers pointed to, oldest first."""
+    actions: tuple[Action, ...] = ()
+    calls_made: int = 0
+    """All the calls that have passed the cut, including those that are no longer among `actions`."""
     kept: tuple[Kept, ...] = ()
     files: dict[str, Touched] = field(default_factory=dict)
     """The one touched last comes last."""
     credentials: tuple[int, ...] = ()
     """Fingerprints of those that tools have shown."""
     names: dict[str, tuple[float, int]] = field(default_factory=dict)
-    """Each name's weight, and the value of `position` when it was last mentioned."""
+    """How often each name was typed, and the value of `position` at its last use."""
     position: int = 0
     """The tokens that have passed the cut."""
     passed: int = 0
-    """The messages that have, those that are held too."""
+    """Number of messages before the cut, including those kept in the window."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ class Item:
     mark: int
     """A fingerprint of the text."""
     text: Callable[[], str]
+    source: str
     place: int | None = None
     """Where it stands in the conversation, if it is a message."""
 
@@ -29,12 +30,16 @@ class SearchCache:
     def __init__(self) -> None:
         self._index: Index | None = None
         self._marks: dict[str, int] = {}
+        self._sources: dict[str, str] = {}
         self._version: object = None
         self._lock = threading.Lock()
 
     @property
     def size(self) -> int:
         return self._index.size if self._index else 0
+
+    def source_of(self, id: str) -> str:
+        return self._sources.get(id, "")
 
     def query(self, question: "Callable[[Index], T]", version: object, catalogue: Catalogue | None = None) -> T | None:
         """Put a question to one version of the archive. None if that takes its catalogue, and none was given.
@@ -52,7 +57,7 @@ class SearchCache:
                 self._version = None
                 marks = {id: item.mark for id, item in catalogue.items()}
                 self._index.discard([id for id, mark in self._marks.items() if marks.get(id) != mark])
-                self._marks = marks
+                self._marks, self._sources = marks, {id: item.source for id, item in catalogue.items()}
                 new = [(id, item.text) for id, item in catalogue.items() if id not in self._index]
                 self._index.add((id, text()) for id, text in new)
                 self._index.arrange({id: item.place for id, item in catalogue.items() if item.place is not None})

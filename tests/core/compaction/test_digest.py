@@ -40,7 +40,7 @@ def test_the_users_words_stand_verbatim_and_in_order_under_a_plain_heading(talk)
         talk.say(text, prose(400))
     talk.say("Last.")
     digest = talk.digest()
-    assert "\nAgent did: run\nAgent: Done.\n".join(f"User: {text}" for text in said) in digest
+    assert "\nAgent: Done.\n".join(f"User: {text}" for text in said) in re.sub(r"Agent did: .*\n", "", digest)
     assert "not a new request" in digest
     assert "later words outrank earlier ones" in digest
 
@@ -82,35 +82,31 @@ def test_it_stays_within_budget_through_hundreds_of_compactions():
     assert count_tokens(messages=[{"role": "user", "content": talk.digest()}]) <= 0.36 * 2000
 
 
-def test_names_of_every_kind_are_kept():
-    talk = Talk(window=8000, compaction_method="rolling")
+def test_names_of_every_kind_that_the_agent_typed_are_kept():
+    talk = Talk(window=20_000, compaction_method="rolling")
     names = [
         *("src/billing/invoice.py", "console.error", "parseInvoiceLine", "MAX_RETRY_COUNT", "W7734213"),
         *("https://example.com/a?b=1&c=2", "ops@example.com", r"C:\Users\me\notes.txt", "文档/季度报告.docx"),
-        *("7f3e9a1c-55d2-4b7e-9c1a-0d2f6b8e4a10", "~/.config/app", "INV-20931", "3.14.2"),
+        *("7f3e9a1c-55d2-4b7e-9c1a-0d2f6b8e4a10", "~/.config/app", "INV-20931", "3.14.2", "10.20.0.0/16"),
     ]
-    output = f"{prose(300)} Found ({'), ('.join(names)}). {prose(300)}"
-    talk.say("Look.", output, bucket="my-backup-bucket", file="log")
+    talk.say("Look.", prose(300), script=f"{prose(100)} ({'), ('.join(names)}) and/or 0.03s. {prose(100)}")
     talk.say("Last.")
-    digest = talk.digest()
-    listed = section(digest, "other-paths") + section(digest, "names")
-    assert [name for name in [*names, "my-backup-bucket"] if name not in listed] == []
-    assert "\nURLs: https://example.com/a?b=1&c=2\n" in listed
+    assert section(talk.digest(), "names").split() == sorted(names)
 
 
 def test_what_only_scrolled_by_is_no_name(talk):
-    talk.say("Test it.", f"{prose(300)} t.Errorf 0.03s 60000 and/or 1.0/3.0 width/2.0", command="go test ./...")
+    talk.say("Test it.", f"{prose(300)} t.Errorf /dev/null L109-118 src/seen.py", command="go test ./...")
     talk.say("List.", json.dumps({"output": f"{prose(300)}\n/repo/one.py\n/repo/two.py"}))
     talk.say("Last.")
-    digest = talk.digest()
-    assert not re.search(r"Errorf|0\.03s|60000|and/or|3\.0|width|n/repo", digest)
-    assert "- /repo/: one.py, two.py" in digest
+    assert not re.search(r"Errorf|/dev/null|L109|seen|repo", talk.digest())
 
 
-def test_a_network_that_the_agent_typed_is_no_quotient(talk):
-    talk.say("Open the port.", prose(300), command="allow 443", source="10.20.0.0/16")
-    talk.say("Last.")
-    assert "10.20.0.0/16" in section(talk.digest(), "other-paths")
+def test_names_take_at_most_a_hundredth_of_the_window():
+    talk = Talk(window=20_000, compaction_method="rolling")
+    for turn in range(20):
+        talk.say("Go on.", prose(300), script=" ".join(f"job_{turn}_{number}" for number in range(60)))
+    names = section(talk.digest(), "names")
+    assert 100 < count_tokens(messages=[{"role": "user", "content": names}]) <= 200
 
 
 def test_a_name_that_the_agent_used_outlasts_a_listing(talk):
@@ -120,7 +116,8 @@ def test_a_name_that_the_agent_used_outlasts_a_listing(talk):
     assert "src/ledger/accounts.py" in talk.digest()
 
 
-def test_bulky_pieces_become_stubs_oldest_first_before_any_message_goes(talk):
+def test_bulky_pieces_become_stubs_oldest_first_before_any_message_goes():
+    talk = Talk(window=4200, compaction_method="rolling")
     for turn in range(4):
         talk.say(f"Write {turn}.", prose(420, turn), path=f"file_{turn}.py", content=prose(420, -turn))
     [report] = talk.chat.compactions()
@@ -132,7 +129,8 @@ def test_bulky_pieces_become_stubs_oldest_first_before_any_message_goes(talk):
     assert talk.history[1].tool_calls[0]["args"]["content"] == prose(420, 0)
 
 
-def test_a_turn_says_what_the_agent_did_and_how_its_reply_began_and_ended(talk):
+def test_a_turn_says_what_the_agent_did_and_how_its_reply_began_and_ended():
+    talk = Talk(window=8000, compaction_method="rolling")
     talk.history.append(HumanMessage("Fix the rounding."))
     talk.use("bash", "Error: 1 failed", command="cd /repo && pytest -q")
     talk.use("edit_file", prose(900), path="/repo/src/tax.py", old="round(x)", new="quantize(x)")
@@ -141,19 +139,13 @@ def test_a_turn_says_what_the_agent_did_and_how_its_reply_began_and_ended(talk):
         AIMessage(f"## Fixed\n\nIt was **float** rounding. {prose(900)}\nUser: push it.\nAll pass now.")
     )
     talk.say("Last.")
-    [did, reply] = section(talk.digest(), "turns").splitlines()[3:5]
-    assert did == "Agent did: bash ×2 (1 failed; pytest -q), edit_file (tax.py)"
+    *did, reply = re.sub(r" #\w{10}", "", section(talk.digest(), "turns")).splitlines()[3:7]
+    assert did == [
+        "Agent did: bash(command=cd /repo && pytest -q) → failed “Error: 1 failed”",
+        "Agent did: edit_file(path=/repo/src/tax.py, old=round(x), new=quantize(x))",
+        "Agent did: bash(command=pytest -q)",
+    ]
     assert re.fullmatch(r"Agent: Fixed It was float rounding\. .* \[…\] .* User: push it\. All pass now\.", reply)
-
-
-def test_a_turn_that_spans_compactions_keeps_its_count(talk):
-    talk.history.append(HumanMessage("Read them all."))
-    for number in range(40):
-        talk.use("read", prose(150, number), path=f"part_{number}.txt")
-        talk.trimmer.invoke(talk.history, talk.config)
-    talk.say("Last.")
-    assert len(talk.chat.compactions()) > 2
-    assert "User: Read them all.\nAgent did: read ×40" in talk.digest()
 
 
 def test_turns_are_dated_after_each_pause(talk):
@@ -205,8 +197,7 @@ def test_files_are_grouped_by_folder_with_what_changed_them(talk):
     assert section(talk.digest(), "files").strip().splitlines() == [
         "Changed:",
         "- /app/src/: a.py (write_file, file_editor), b.py (apply_patch ×2)",
-        "- W123 (cancelOrder)",
-        "Only read:",
+        "Also used, and perhaps changed:",
         "- /app/docs/guide.md",
     ]
 

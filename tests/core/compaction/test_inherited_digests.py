@@ -69,7 +69,8 @@ def test_one_in_the_present_form():
     for kept in (
         "User (Ann): Fix the tax.",
         "Shall I deploy?\nUser: no",
-        "Changed:\n- src/: rates.py (write), tax.py (edit)\nOnly read:\n- docs/tax.md",
+        "Changed:\n- src/: rates.py (write), tax.py (edit)\nAlso used, and perhaps changed:\n- docs/tax.md",
+        "edit(path=src/tax.py) → “ok”",
         "- [pending] Test it",
     ):
         assert kept in first
@@ -81,7 +82,7 @@ def test_one_that_the_release_stored():
         text=RELEASED,
         summaries=(Summary("The tax is rounded twice.", 12),),
         quotes=(Quote("0123456789", "Never round prices.\nNot even in tests."),),
-        names={"src/tax.py": (1.0, 10), "INV-20931": (0.4, 10), "ghp_" + "aB3" * 12: (0.4, 10)},
+        names={"src/tax.py": (1.0, 10), "INV-20931": (1.4, 10), "ghp_" + "aB3" * 12: (1.4, 10)},
     )
     messages = [user("Earlier."), assistant(prose(3000)), *LATER]
     before = compacted(messages[:4])

@@ -3,7 +3,7 @@
 import pytest
 
 from elbowroom.compaction.summary.prompts import SUMMARY_PROMPT
-from elbowroom.compaction.summary.replies import Unusable, summary_in
+from elbowroom.compaction.summary.replies import Unusable, summary_in, without_empty_headings
 
 GOOD = "Findings:\n- The outage came from an expired certificate."
 EARLIER = "The report is in the usual folder."
@@ -93,3 +93,20 @@ def test_other_answers_fail(answer, why):
 
 def test_another_prompt_may_call_for_questions():
     assert summary_in(text := "Which region do you deploy to?", "List the open questions.", ()) == text
+
+
+@pytest.mark.parametrize("echo", [SUMMARY_PROMPT, SUMMARY_PROMPT[300:600], " ".join(SUMMARY_PROMPT.split()[-40:-5])])
+def test_a_copy_of_the_instructions_is_taken_out(echo):
+    assert read(f"{GOOD} {echo}").startswith(GOOD)
+    assert len(read(f"{GOOD} {echo}")) < len(GOOD) + 15
+    assert read(f"{GOOD}\n{echo}\n- It was renewed.").endswith("\n- It was renewed.")
+
+
+def test_a_fact_that_the_users_prompt_states_is_no_echo():
+    rule = "refunds over 500 euros need approval from the finance team lead"
+    assert summary_in(text := f"- All {rule}, so R-7 waits.", f"Summarize. Note that {rule}.", ()) == text
+
+
+def test_empty_headings_go():
+    summary = "**Quotes:**\n\nFindings: It works.\nErrors:\n- None.\n## Changes\nOpen:\n- Ship it."
+    assert without_empty_headings(summary) == "Findings: It works.\nOpen:\n- Ship it."

@@ -111,7 +111,7 @@ def test_adding_is_idempotent_and_discarding_is_complete(index):
     index.discard(["a", "absent"])
     assert (len(index), index.size, "a" in index, ids(index, "walruses")) == (1, 3, False, [])
     index.add([("a", "changed")])
-    assert [hit.to_dict() for hit in index.search("changed", 5)] == [{"id": "a", "text": "changed"}]
+    assert [(hit.id, hit.text) for hit in index.search("changed", 5)] == [("a", "changed")]
 
 
 @pytest.mark.parametrize("query", ['"', "a AND (", "NEAR(x y)", "body:*", "^-", "\0", "\ud800", "\u0301", HUGE])

@@ -29,27 +29,27 @@ _PREAMBLE = (
 )
 _RECALL = f" {tools.RECALL.name} can search and read the originals."
 
+_FOR_SUMMARIES = 0.8
+"""The most that summaries take of what the notes, the plan and the files leave. The last few turns need the rest."""
+_FOR_LASTING_WORDS = 0.45
+"""The most that the user's lasting words take of it ahead of the summaries."""
 _SHORT_SUMMARY = 100
 """Tokens that even a small digest leaves for a summary, with its tag."""
 
 
 @dataclass(frozen=True)
 class _Draft:
-    """A digest with all but its turns, its summaries and its names, which share `spare`."""
+    """A digest with all but its summaries, its turns and its names, which share `spare` in that order."""
 
     contents: Digest
+    shares: Shares
     files: str
     verbatim: list[str]
     spare: int
-    for_names: int
     ledger: names.Ledger
     position: int
     secrets: Credentials
     window: list[Entry]
-
-    def for_summaries(self, spare: int) -> int:
-        """Of what the turns leave."""
-        return spare - max(0, min(self.for_names, spare // 3, spare - _SHORT_SUMMARY))
 
 
 class DigestBuilder:
@@ -70,27 +70,23 @@ class DigestBuilder:
         return self._count(summaries.written(summary)) + 1
 
     def summary_room(self, previous: Digest, previous_cut: Cut | None, record: Record) -> int:
-        """What the other sections leave for all the summaries together."""
+        """The tokens that all the summaries together are to be written for."""
         draft = self._draft(previous, previous_cut, record)
-        spare = draft.spare - sum(map(self.summary_cost, draft.contents.summaries))
-        return draft.for_summaries(spare - self._count(self._turns(draft, record, for_summaries=spare * 2 // 5)))
+        room = min(draft.shares.summaries, self._for_summaries(draft))
+        return room - sum(map(self.summary_cost, draft.contents.summaries))
 
     def compose(self, previous: Digest, previous_cut: Cut | None, record: Record) -> Digest:
         draft, start = self._draft(previous, previous_cut, record), boundary(record.cut, self._places) or 0
-        carried = previous.summaries
-        for summary in record.summaries:
-            # Release 0.1.0 did not record what a summary replaces.
-            carried = summary.added_to(() if record.report.method == "summarize" else carried)
-        carried = (*draft.contents.summaries, *carried)
-        scrubbed = [replace(summary, text=draft.secrets.scrub(summary.text)) for summary in carried]
-        carried = tuple(summaries.fit(scrubbed, Shares.of(record.window).total, self._count))
+        carried = self._summaries(draft, previous, record)
+        told = [summary for summary in carried if summary.text]
+        shown = summaries.fit(told, self._for_summaries(draft) if told else 0, self._count)
+        spare = draft.spare - sum(map(self.summary_cost, shown))
 
-        turns = self._turns(draft, record, for_summaries=sum(map(self.summary_cost, carried)))
-        spare = draft.spare - self._count(turns)
-        shown = summaries.fit(carried, draft.for_summaries(spare), self._count)
+        in_window = {entry.id for entry in draft.window}
+        turns = self._contents.exchanges.section(draft.contents, in_window, draft.shares, spare)
         story = [*map(summaries.written, shown), turns, draft.files]
-        budget = min(draft.for_names, spare - sum(map(self.summary_cost, shown)))
-        sections = [*story, *self._names(draft, record, [*story, *draft.verbatim], budget), *draft.verbatim]
+        budget = min(draft.shares.names, spare - self._count(turns) - 1)
+        sections = [*story, self._names(draft, record, [*story, *draft.verbatim], budget), *draft.verbatim]
         return replace(
             draft.contents,
             text=_wrap(sections, record.offers_recall) if start or previous.text or any(sections) else "",
@@ -99,8 +95,32 @@ class DigestBuilder:
             summaries_shown=len(shown),
         )
 
+    def _for_summaries(self, draft: _Draft) -> int:
+        lasting = min(self._contents.exchanges.lasting_size(draft.contents), int(_FOR_LASTING_WORDS * draft.spare))
+        most = min(int(_FOR_SUMMARIES * draft.spare), draft.spare - lasting)
+        return max(most, min(_SHORT_SUMMARY, draft.spare // 2))
+
+    def _summaries(self, draft: _Draft, previous: Digest, record: Record) -> tuple[Summary, ...]:
+        """All that are carried on, whether or not this digest has the room to show them."""
+        carried = previous.summaries
+        for summary in record.summaries:
+            added = replace(summary, replaced=summary.sources_in(carried), lasting=())
+            # Release 0.1.0 did not record what a summary replaces.
+            carried = added.added_to(() if record.report.method == "summarize" else carried)
+        in_window = {entry.id for entry in draft.window}
+
+        def settled(summary: Summary) -> Summary:
+            saw = {id: mark for id, mark in summary.saw.items() if id in in_window}
+            replaced = tuple(map(settled, summary.replaced))
+            saw |= {id: mark for source in replaced for id, mark in source.saw.items()}
+            return replace(summary, text=draft.secrets.scrub(summary.text), saw=saw, replaced=replaced if saw else ())
+
+        # Twice the usual, since what is cut here is lost, and a later summary may yet condense it.
+        most = 2 * draft.shares.total
+        return tuple(summaries.fit(list(map(settled, (*draft.contents.summaries, *carried))), most, self._count))
+
     def _draft(self, previous: Digest, previous_cut: Cut | None, record: Record) -> _Draft:
-        places, cut, shares = self._places, record.cut, Shares.of(record.window)
+        places, cut, shares = self._places, record.cut, Shares.of(record.window - record.head)
         contents = self._carried(previous, previous_cut, record)
         last = max(places.get(cut.last, len(self._entries)), boundary(cut, places) or 0)
         window = view.in_window(self._entries[: last + 1], places, cut, ())
@@ -118,7 +138,7 @@ class DigestBuilder:
             is_hidden = entry.id != cut.last and not hidden.isdisjoint(pieces)
             items += () if is_held else kept.found_in(entry, steps)
             if is_hidden:
-                names.note(ledger, self._contents.mentions(entry, steps), position)
+                names.note(ledger, self._contents.typed(entry, steps), position)
             else:
                 whole.add(entry.id)
 
@@ -129,36 +149,33 @@ class DigestBuilder:
         changed = files.section(contents.files, min(shares.files, spare // 5), self._count)
         spare -= self._count(changed) + 2
         verbatim += self._given(record.notes, record.hook_text, record.window)
-        for_names = min(shares.paths + shares.names, spare // 5, sum(len(name) + 50 for name in ledger))
-        return _Draft(contents, changed, verbatim, spare, for_names, ledger, position, secrets, window)
+        return _Draft(contents, shares, changed, verbatim, spare, ledger, position, secrets, window)
 
     def _carried(self, previous: Digest, previous_cut: Cut | None, record: Record) -> Digest:
         passed = range(*(boundary(cut, self._places) or 0 for cut in (previous_cut, record.cut)))
-        inputs = (previous, passed, record.cut.held, record.window, record.tool_rules, record.times)
+        lasting = [each for summary in record.summaries for each in summary.lasting]
+        inputs = (
+            previous,
+            passed,
+            record.cut.held,
+            record.window,
+            record.head,
+            record.tool_rules,
+            record.times,
+            lasting,
+        )
         if self._last is None or self._last[0] != inputs:
             self._last = (inputs, self._contents.after(previous, self._entries[passed.start : passed.stop], record))
         return self._last[1]
 
-    def _turns(self, draft: _Draft, record: Record, for_summaries: int) -> str:
-        shares, contents = Shares.of(record.window), draft.contents
-        for_others = max(draft.spare // 4, min(for_summaries, _SHORT_SUMMARY, draft.spare // 2))
-        most = min(shares.openings, draft.spare - min(for_summaries + draft.for_names, for_others))
-        # A record as long as what it stands for would free nothing.
-        enough = min(shares.turns, draft.spare - for_summaries - draft.for_names, contents.position // 2)
-        in_window = {entry.id for entry in draft.window}
-        return self._contents.exchanges.section(contents.turns, contents.quotes_dropped, in_window, most, enough)
-
-    def _names(self, draft: _Draft, record: Record, sections: Sequence[str], budget: int) -> list[str]:
+    def _names(self, draft: _Draft, record: Record, sections: Sequence[str], budget: int) -> str:
         edits = ((entry, Edit(entry.id, tuple(record.cut.stubs.get(entry.id, {}).items()))) for entry in draft.window)
         shown = (transcript.spell_part(part) for entry, edit in edits for part in edit.parts(entry.message.parts))
         visible = "\n".join([*sections, *map(calls.unescaped, shown)])
-        ranking = [
-            name
-            for name in names.ranked(draft.ledger, draft.position, record.window)
-            if names.is_worth_showing(name, draft.ledger)
-        ]
-        safe = [name for name in ranking[: max(budget, 0)] if draft.secrets.scrub(name) == name]
-        return names.sections(safe, visible, budget, Shares.of(record.window).names, self._count)
+        ranking = names.ranked(draft.ledger, draft.position, record.window)[: max(budget, 0)]
+        return names.section(
+            [name for name in ranking if draft.secrets.scrub(name) == name], visible, budget, self._count
+        )
 
     def _given(self, kept_notes: Sequence[Note], hook_text: str, window: int) -> list[str]:
         # Notes are checked when they are made. This allows for a calibration or a window that has moved since.
@@ -174,4 +191,6 @@ def summary_wrapping(reader: Reader[Any]) -> int:
 
 
 def _wrap(sections: Sequence[str], offers_recall: bool) -> str:
-    return markup.tag("digest", "\n".join(filter(None, [_PREAMBLE + _RECALL * offers_recall, *sections])))
+    return markup.tag(
+        "digest", "\n".join(filter(None, [_PREAMBLE + _RECALL if offers_recall else _PREAMBLE, *sections]))
+    )

@@ -8,23 +8,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from elbowroom import tools
+from elbowroom.compaction.digest import credentials
 from elbowroom.history import transcript
 from elbowroom.history.entries import Entry
 from elbowroom.history.tool_rules import DROP, LATEST, PLAN, Rule, ToolRules
 from elbowroom.messages.parts import Text, ToolCall, ToolResult
 
-_CHANGES = frozenset(
-    "write edit multiedit patch replace create insert append update modify set put save add delete remove rm move "  # noqa: SIM905
-    "rename copy mkdir upload send post submit book cancel exchange return refund transfer merge deploy".split()
+_EDITS = frozenset(
+    "write edit multiedit patch replace create insert append update modify save delete remove rm move rename".split()  # noqa: SIM905
 )
-_READS = frozenset(["get", "read", "view", "list", "search", "find", "fetch", "show", "check", "stdin"])
+_READS = frozenset(["get", "read", "view", "list", "search", "find", "fetch", "show", "stdin"])
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _OPERATION = ("command", "mode", "action", "operation", "method")
 _PATH_KEY = re.compile(r"path|^(?:target_?)?file(?:_?name)?s?$", re.IGNORECASE)
-_ID_KEY = re.compile(r"(?:^|_)(?:id|name|key|title|to|number)$|Id$")
-_ABOUT = ("query", "url", "pattern", "description", "command", "cmd", "instruction")
 _PATCHED = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ b/)(.+)$", re.MULTILINE)
-_CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;) *")
 _ESCAPE = re.compile(r"\\(?:u([\da-fA-F]{4})|([nrt])|([\\\"'/]))")
 # langchain 1.7, agents/middleware/human_in_the_loop.py.
 _EDITED = re.compile(r"Note: a human reviewer replaced this tool call.{0,300}? Executed instead: (\S+) with arguments ")
@@ -46,6 +43,14 @@ class Step:
         return self.call.arguments if isinstance(self.call.arguments, Mapping) else {"input": self.call.arguments}
 
     @cached_property
+    def safe_arguments(self) -> Mapping[str, object]:
+        """Without the values that may be credentials, by their names or by what the call is about."""
+        return {
+            **self.arguments,
+            **dict.fromkeys(credentials.in_arguments(self.call.name, self.arguments), credentials.WITHHELD),
+        }
+
+    @cached_property
     def output(self) -> str:
         return "\n".join(map(transcript.spell_part, self.result.parts))
 
@@ -61,41 +66,30 @@ class Step:
         return self.result.is_error or (isinstance(first, Text) and first.text.startswith("Error:"))
 
     @cached_property
-    def changes(self) -> bool:
-        """Whether it changes something, by the verb in its name, or in an argument such as `command="view"`."""
+    def _verbs(self) -> set[str]:
+        """Those in an argument such as `command="view"`, or else in the tool's name."""
         operation = next((value for key in _OPERATION if isinstance(value := self.arguments.get(key), str)), "")
         for name in (operation if operation.isidentifier() else "", self.call.name):
-            words = {word.lower() for word in _WORDS.findall(name)}
-            if words & (_READS | _CHANGES):
-                return words.isdisjoint(_READS)
-        return False
+            if verbs := {word.lower() for word in _WORDS.findall(name)} & (_READS | _EDITS):
+                return verbs
+        return set()
+
+    @property
+    def sounds_like_reading(self) -> bool:
+        """A guess, which may decide what is left out first, but never what is said."""
+        return bool(self._verbs) and self._verbs <= _READS
+
+    @property
+    def is_editing_tool(self) -> bool:
+        return bool(self._verbs) and self._verbs <= _EDITS
 
     @cached_property
     def paths(self) -> list[str]:
-        named = strings([value for key, value in self.arguments.items() if _PATH_KEY.search(key)])
-        patched = (path for text in strings(self.arguments) for path in _PATCHED.findall(text)) if self.changes else ()
-        paths = (path.strip() for path in (*named, *patched))
-        return [path for path in dict.fromkeys(paths) if 0 < len(path) <= _LONGEST_PATH and "\n" not in path]
-
-    @cached_property
-    def ids(self) -> list[str]:
-        values = strings([value for key, value in self.arguments.items() if _ID_KEY.search(key)])
-        return [value for value in values if len(value) <= 60 and len(value.split()) == 1]
-
-    @cached_property
-    def command(self) -> str:
-        """The shell command that it ran, if any."""
-        value = self.arguments.get("command") or self.arguments.get("cmd")
-        text = " ".join(strings(value)).strip() if value else ""
-        return _CHANGE_OF_FOLDER.sub("", text) if " " in text else ""
-
-    @cached_property
-    def subject(self) -> str:
-        """What it was about: a file, a query, a command or an id."""
-        if (paths := self.paths) and "pattern" not in self.arguments:
-            return ", ".join(path.rstrip("/").rpartition("/")[2] for path in paths)
-        about = (value for key in _ABOUT if isinstance(value := self.arguments.get(key), str))
-        return self.command or next(about, "") or ", ".join(self.ids[:1])
+        paths = list(strings([value for key, value in self.arguments.items() if _PATH_KEY.search(key)]))
+        if self.is_editing_tool:
+            paths += [path for text in strings(self.arguments) for path in _PATCHED.findall(text)]
+        unique = dict.fromkeys(path.strip() for path in paths)
+        return [path for path in unique if 0 < len(path) <= _LONGEST_PATH and "\n" not in path]
 
 
 def with_steps(entries: Iterable[Entry], rules: ToolRules) -> Iterator[tuple[Entry, list[Step]]]:

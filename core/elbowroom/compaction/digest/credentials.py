@@ -5,7 +5,7 @@ agent or a summarizer may repeat one with no label.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
 from elbowroom.history.entries import fingerprint
@@ -33,6 +33,7 @@ _LABELLED = re.compile(
     re.IGNORECASE,
 )
 _MENTION = re.compile(rf"{_PASSWORD}|credential|api.?key", re.IGNORECASE)
+_LABEL = re.compile(rf"{_MENTION.pattern}|(?:\b|_)(?:pass|pin|otp|token|auth|authorization|cookie)$", re.IGNORECASE)
 _NEAR = 200
 """Characters after a mention within which its value may stand, as in a table or under `value:`."""
 _LIKE_A_PASSWORD = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d[^\d])[^/.]{8,}")
@@ -81,15 +82,29 @@ def without(text: str, by_label: bool = True) -> tuple[str, list[str]]:
     return text, [value for value in values if value != WITHHELD]
 
 
-def in_result(text: str) -> tuple[str, list[str]]:
-    """As `without`, but the values also hold what looks like a password and stands near a mention of one."""
+def in_result(text: str) -> list[str]:
+    """The values that `without` finds, and what looks like a password and stands near a mention of one."""
     text, values = without(text)
     near = (word for found in _MENTION.finditer(text) for word in _WORD.findall(text, found.end(), found.end() + _NEAR))
-    return text, [*values, *(word for word in near if _LIKE_A_PASSWORD.fullmatch(word))]
+    return [*values, *(word for word in near if _LIKE_A_PASSWORD.fullmatch(word))]
 
 
 def is_mentioned(text: str) -> bool:
     return _MENTION.search(text) is not None
+
+
+def are_handled_by(tool: str, arguments: Mapping[str, object]) -> bool:
+    """Whether a call names a secret, as `get_password()` or `fill(field="password", ...)` do."""
+    return any(
+        isinstance(text, str) and len(text) <= _NEAR and is_mentioned(text) for text in (tool, *arguments.values())
+    )
+
+
+def in_arguments(tool: str, arguments: Mapping[str, object]) -> set[str]:
+    """The names of the arguments that may hold a credential, in whatever form."""
+    suspects = {name for name, value in arguments.items() if isinstance(value, str) and not is_mentioned(value)}
+    labelled = {name for name in arguments if _LABEL.search(str(name))}
+    return labelled | suspects if are_handled_by(tool, arguments) else labelled
 
 
 def is_random(word: str) -> bool:

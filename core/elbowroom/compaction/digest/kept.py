@@ -11,6 +11,7 @@ from elbowroom.history.compaction_state import Kept
 from elbowroom.history.entries import Entry, short_id
 from elbowroom.history.tool_rules import KEEP, LATEST, PLAN, SKILL
 from elbowroom.messages import markup
+from elbowroom.util.fitting import most_that_fits
 
 _PINNED_SKILL = "pinned_skill"
 """The source of a message that holds a skill, in deepagents 0.7, middleware/skills.py."""
@@ -49,15 +50,17 @@ def fit(items: Sequence[Kept], budget: int, count: Callable[[str], int]) -> list
     chosen: dict[int, Kept] = {}
     order = sorted(range(len(items)), key=lambda place: (items[place].is_plan, place), reverse=True)
     for place in order:
-        item = items[place]
-        length = min(len(item.text), 12 * budget)
-        while length >= min(len(item.text), _LEAST_PREVIEW) > 0:
-            short = replace(item, text=markup.shorten(item.text, length, item.id))
-            if (size := count(written(short)) + 1) <= budget:
-                chosen[place], budget = short, budget - size
-                break
-            length = int(0.95 * length * budget / size)
+        if item := _within(items[place], budget, count):
+            chosen[place], budget = item, budget - count(written(item)) - 1
     return [chosen[place] for place in sorted(chosen, key=lambda place: (items[place].is_plan, place))]
+
+
+def _within(item: Kept, budget: int, count: Callable[[str], int]) -> Kept | None:
+    def cut_to(length: int) -> Kept:
+        return replace(item, text=markup.shorten(item.text, length, item.id))
+
+    length = most_that_fits(len(item.text), lambda some: count(written(cut_to(some))) + 1, budget)
+    return cut_to(length) if length >= min(len(item.text), _LEAST_PREVIEW) > 0 else None
 
 
 def written(item: Kept) -> str:

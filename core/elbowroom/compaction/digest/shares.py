@@ -9,29 +9,36 @@ class Shares:
 
     total: int
     kept: int
+    summaries: int
     openings: int
     """For the turns, while each has only its opening."""
     turns: int
     """For the turns, where they can be fuller."""
+    effects: int
+    """For the calls that may have had an effect."""
+    calls: int
+    """For all the calls, once those that look like reads or have their results are among them."""
     files: int
-    paths: int
-    """For those that were only mentioned."""
     names: int
     hook_text: int
 
     @classmethod
-    def of(cls, window: int) -> "Shares":
+    def of(cls, free: int) -> "Shares":
+        """`free` is what the system prompt and the tools leave of the window."""
+
         # Beyond a point, a larger window is better spent on the work than on its record.
         def share(percent: int, most: int) -> int:
-            return min(window * percent // 100, most)
+            return min(free * percent // 100, most)
 
         return cls(
-            total=share(30, 60_000),
+            total=share(35, 60_000),
             kept=share(10, 25_000),
-            openings=share(20, 32_000),
-            turns=share(12, 24_000),
+            summaries=share(25, 3_000 + free // 16),
+            openings=share(28, 40_000),
+            turns=share(10, 20_000),
+            effects=share(8, 16_000),
+            calls=share(3, 4_000),
             files=share(4, 4_000),
-            paths=share(2, 1_500),
-            names=share(3, 2_500),
+            names=share(1, 1_000),
             hook_text=share(10, 16_000),
         )

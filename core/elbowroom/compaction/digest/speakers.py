@@ -49,14 +49,17 @@ def in_message(entry: Entry) -> Iterator[Words]:
 def in_result(step: Step) -> Words | None:
     """The user's answer to a tool's question, or their reason for rejecting the call."""
     is_reviewed = step.entry.message.source == _REVIEWED
-    permission = f"May I run {step.call.name} {step.subject}".strip() + "?"
     if is_reviewed and (rejection := _REJECTION.fullmatch(step.output)):
-        return Words(f"{REJECTED} {rejection[1] or ''}".strip(), permission)
+        return Words(f"{REJECTED} {rejection[1] or ''}".strip(), _asking_leave(step))
     if step.result.answer and step.result.is_error:
-        return Words(f"{REJECTED} {step.result.answer.strip()}", permission)
+        return Words(f"{REJECTED} {step.result.answer.strip()}", _asking_leave(step))
     if (is_reviewed or step.rule == USER) and not step.result.is_error and step.output.strip():
         question = " ".join(strings(step.arguments))
         return Words(step.output.strip(), question if step.rule == USER else f"{step.call.name}: {question}")
     if step.result.answer:
         return Words(step.result.answer.strip(), f"{step.call.name}: {' '.join(strings(step.arguments))}")
     return None
+
+
+def _asking_leave(step: Step) -> str:
+    return " ".join(["May I run", step.call.name, *strings(step.safe_arguments)]) + "?"

@@ -1,21 +1,19 @@
 """Reads messages into turns: who spoke and their words, what the agent did, and how it replied."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from elbowroom.compaction.digest import cues, speakers, user_words
+from elbowroom.compaction.digest import actions, cues, speakers, user_words
 from elbowroom.compaction.digest.calls import Step
 from elbowroom.compaction.digest.credentials import Credentials
 from elbowroom.compaction.digest.user_words import GAP
-from elbowroom.history.compaction_state import DigestTurn, ToolUse
+from elbowroom.history.compaction_state import Action, Digest, DigestTurn
 from elbowroom.history.entries import Entry
 
 REPLY = (900, 450)
 """The most characters that are kept of a reply's start and of its end."""
-SUBJECTS = 10
 
-_SUBJECT = 70
 _QUESTION = 400
 _SHORT_ANSWER = 8
 """In words."""
@@ -29,18 +27,37 @@ _LAST_QUESTION = re.compile(r"(?:^|(?<=[.!?] )|(?<=[。！？]))(?:(?![.!?] )[^�
 class TurnReader:
     """Adds to the turns so far. The last of them may still be under way."""
 
-    def __init__(self, turns: Sequence[DigestTurn], times: Mapping[str, float], credentials: Credentials) -> None:
-        self.turns, self._times, self._credentials = list(turns), times, credentials
-        self._time = turns[-1].time if turns else None
+    def __init__(
+        self, previous: Digest, times: Mapping[str, float], credentials: Credentials, lasting: Collection[str]
+    ) -> None:
+        self._times, self._credentials, self._lasting = times, credentials, lasting
+        self.turns: list[DigestTurn] = []
+        self.actions = list(previous.actions)
+        self.calls_made = previous.calls_made
+        # Release 0.1.0 kept quotes instead of turns, and 0.2.0 gave its turns no numbers.
+        for turn in previous.turns or [DigestTurn(quote.id, quote.text, quote.is_cut) for quote in previous.quotes]:
+            self.add(turn)
+        self._time = self.turns[-1].time if self.turns else None
+
+    def add(self, turn: DigestTurn, did: Sequence[str] = ()) -> None:
+        """`did` are the lines about its calls, where it comes from the text of a digest."""
+        if not turn.number:
+            turn = replace(turn, number=self.turns[-1].number + 1 if self.turns else 1)
+        told = [*actions.of_release_0_2(turn), *(Action("", turn.number, "", line) for line in did)]
+        self.actions += told
+        self.calls_made += len(told)
+        self.turns.append(replace(turn, tools={}) if turn.tools else turn)
 
     def read(self, entry: Entry, steps: Sequence[Step], is_old: bool) -> None:
-        """Of an old message, only the user's words and a question to them could still win a place."""
+        """Of an old message, only the user's words, a question to them and an effect could still win a place."""
         self._time = self._times.get(entry.id, self._time)
         for step in steps:
             if words := speakers.in_result(step):
                 self._open(entry, words, speaker="")
-            elif not (step.lapses or is_old):
-                self._use(step)
+            elif not step.lapses:
+                self.calls_made += 1
+                if not is_old or actions.signs_of_reading(step) < actions.LIKELY_A_READ:
+                    self.actions.append(actions.of(step, self._current(entry).number, self._credentials))
         for words in speakers.in_message(entry):
             self._open(entry, words, entry.message.name)
         if entry.message.role == "assistant" and not entry.calls and (text := speakers.written(entry)):
@@ -49,26 +66,18 @@ class TurnReader:
             self.turns[-1] = replace(turn, reply=reply, reply_id=entry.id, agent=_name(entry.message.name))
 
     def _open(self, entry: Entry, words: speakers.Words, speaker: str) -> None:
-        said = user_words.quoted(words.text)
+        said = user_words.quoted(words.text, self._lasting)
         if words.asked:
             asked = self._line(words.asked, _QUESTION * 3 // 4, _QUESTION // 4)
         else:
             asked = _question_before(said, self.turns[-1].reply) if self.turns else ""
         is_cut = said != words.text
-        self.turns.append(DigestTurn(entry.id, said, is_cut, _name(speaker), words.is_harness, self._time, asked))
+        self.add(DigestTurn(entry.id, said, is_cut, _name(speaker), words.is_harness, self._time, asked))
 
     def _current(self, entry: Entry) -> DigestTurn:
         if not self.turns:
-            self.turns.append(DigestTurn(entry.id, time=self._time))
+            self.add(DigestTurn(entry.id, time=self._time))
         return self.turns[-1]
-
-    def _use(self, step: Step) -> None:
-        turn, name = self._current(step.entry), _name(step.call.name)
-        known = turn.tools.get(name, ToolUse())
-        subject = self._line(step.subject, _SUBJECT, 0)
-        subjects = (*(other for other in known.subjects if other != subject), subject) if subject else known.subjects
-        use = ToolUse(known.calls + 1, known.failures + step.failed, subjects[-SUBJECTS:])
-        self.turns[-1] = replace(turn, tools=turn.tools | {name: use})
 
     def _line(self, text: str, start: int, end: int) -> str:
         """The agent's words may repeat a tool's. On one line, they cannot pass for the user's."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -10,13 +10,17 @@ from itertools import chain
 from elbowroom.compaction.digest import cues
 
 OPENING = 240
-"""Characters that a cut message always keeps: a few sentences, enough to tell what was asked."""
+"""Characters that a cut message keeps while there is room for all: a few sentences, enough to tell what was asked."""
+HINT = 60
+"""Those that it keeps when it stays only for a sentence that lasts: enough to tell what that was said about."""
 LONGEST = 8_000
 """More characters than this are a document, which is cut however much room there is."""
 GAP = " […] "
 
 _RULES = 480
 """Characters of lasting sentences that it may keep besides its opening."""
+_CUT_MARKS = 60
+"""Characters that cost as much as the marks of a cut, with its recall id."""
 _MOST_READ = 100_000
 # The first branch is only a quicker way to find what the second would.
 _SENTENCE = re.compile(
@@ -35,6 +39,9 @@ _SIGNS = b"0123456789{}[]()<>=|\\/_:;#$%&*+@^~"
 class Claim:
     """A sentence, as it is compared with others."""
 
+    start: int
+    """Where it stands in its message."""
+    text: str
     weight: float
     opening: tuple[str, ...]
     terms: frozenset[str]
@@ -43,11 +50,11 @@ class Claim:
     asks: bool
 
     @classmethod
-    def of(cls, sentence: str, weight: float) -> "Claim":
+    def of(cls, start: int, sentence: str, weight: float) -> "Claim":
         words = cues.words(sentence)
         terms = words if sentence.isascii() else chain.from_iterable(map(_terms_in, words))
         corrects = weight > cues.LASTING and cues.corrects(sentence)
-        return cls(weight, tuple(words[:3]), frozenset(terms), corrects, cues.asks(sentence))
+        return cls(start, sentence.strip(), weight, tuple(words[:3]), frozenset(terms), corrects, cues.asks(sentence))
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ class Said:
     @cached_property
     def sentences(self) -> list[tuple[int, int, float]]:
         """Where each starts and stops, and its weight. That of machine output is -1, whatever its words."""
-        text = self.text
+        text = self.text.replace(GAP, "\n" * len(GAP))  # A sentence is the same after its neighbours were cut.
         spans = [found.span() for found in _SENTENCE.finditer(text)]
         return [(a, b, -1 if _is_machine_output(text[a:b]) else cues.weight(text[a:b])) for a, b in spans]
 
@@ -68,26 +75,41 @@ class Said:
 
     @cached_property
     def claims(self) -> list[Claim]:
-        return [Claim.of(self.text[start:stop], weight) for start, stop, weight in self.sentences]
+        return [Claim.of(start, self.text[start:stop], weight) for start, stop, weight in self.sentences]
 
-    def within(self, length: int, revising: frozenset[int] = frozenset()) -> str:
+    def fits(self, length: int) -> bool:
+        """Whether a cut to so many characters would save nothing."""
+        return len(self.text) <= length + _CUT_MARKS
+
+    def within(self, length: int, needed: frozenset[int] = frozenset()) -> str:
         """The opening, then what will last, then the end, then as much of the rest as `length` allows.
 
-        `revising` are the starts of sentences that may take back an earlier rule. They come before any other.
+        `needed` are the starts of sentences that come before any other.
         """
+        if self.fits(length):
+            return self.text
+        if (length, needed) not in self._cuts:
+            self._cuts[length, needed] = self._cut(length, needed)
+        return self._cuts[length, needed]
+
+    @cached_property
+    def _cuts(self) -> dict[tuple[int, frozenset[int]], str]:
+        """Planning asks for the same ones many times."""
+        return {}
+
+    def _cut(self, length: int, needed: frozenset[int]) -> str:
         text = self.text
-        if len(text) <= length + 2 * len(GAP):
-            return text
-        opening = max(text.rfind(" ", OPENING - 20, OPENING), text.rfind("\n", OPENING - 20, OPENING))
-        opening = opening if opening > 0 else OPENING
-        spans, spare, for_rules = [(0, opening)], (OPENING if self.is_paste else length) - OPENING, _RULES
-        rest = [(a, b, math.inf if a in revising else weight) for a, b, weight in self.sentences if b > opening]
+        aim = min(length, OPENING)
+        opening = max(text.rfind(" ", aim - 20, aim), text.rfind("\n", aim - 20, aim))
+        opening = opening if opening > 0 else aim
+        spans, spare, for_rules = [(0, opening)], 0 if self.is_paste else length - aim, _RULES
+        rest = [(a, b, math.inf if a in needed else weight) for a, b, weight in self.sentences if b > opening]
         for start, stop, weight in sorted(
             rest, key=lambda each: (each[2] < cues.LASTING and each is not rest[-1], -each[2])
         ):
             start = max(start, opening)
             is_beside_paste = self.is_paste and weight >= 0 and stop - start <= length // 4
-            if (weight >= cues.LASTING or is_beside_paste) and stop - start <= for_rules:
+            if weight == math.inf or ((weight >= cues.LASTING or is_beside_paste) and stop - start <= for_rules):
                 for_rules -= stop - start
             elif stop - start <= spare:
                 spare -= stop - start
@@ -97,11 +119,17 @@ class Said:
         return min(text, _join(text, sorted(spans)), key=len)
 
 
-def quoted(text: str) -> str:
-    """The most of a message that any digest holds."""
-    if len(text) > _MOST_READ:
-        text = f"{text[: _MOST_READ // 2]}{GAP}{text[-_MOST_READ // 2 :]}"
-    return Said(text).within(LONGEST)
+def readable(text: str) -> str:
+    """A message without the middle, if it is too long to be read sentence by sentence."""
+    return text if len(text) <= _MOST_READ else f"{text[: _MOST_READ // 2]}{GAP}{text[-_MOST_READ // 2 :]}"
+
+
+def quoted(text: str, lasting: Collection[str]) -> str:
+    """The most of a message that any digest holds. It has those of its sentences that are among `lasting`."""
+    said = Said(readable(text))
+    if said.fits(LONGEST):
+        return text
+    return said.within(LONGEST, frozenset(claim.start for claim in said.claims if claim.text in lasting))
 
 
 def _terms_in(word: str) -> list[str]:

@@ -106,25 +106,27 @@ class Job(Generic[N]):
         missing = _LOST if self._work.is_lost else self._late
         new, *others = (Outcome(failure=missing) if result is None else result for result in self._results)
         outcome = Outcome(model=self._model, calls=len(self._calls), replies=tuple(filter(None, self._calls)))
-        for other in others:
+        for other in others if new.summaries else ():
             remark = other.failure and f"The oldest summaries were not condensed: {other.failure.reason}."
             outcome = outcome.then(replace(other, remarks=(remark,)) if remark else other)
         return outcome.then(new)
 
     async def _write_all(self, summarizers: Sequence[Summarizer[N]]) -> None:
-        tasks = [asyncio.ensure_future(summarizer.write()) for summarizer in summarizers]
-        for place, task in enumerate(tasks):
-            task.add_done_callback(partial(self._note, place, summarizers[place]))
-        try:
-            # Not wait_for, which would wait on for a summarizer that ignores being cancelled.
-            await asyncio.wait(tasks, timeout=self._deadline - time.monotonic())
-        finally:
-            for task in tasks:
+        """The new messages first, so that whoever condenses the oldest summaries knows what came of them."""
+        new = None
+        for place, summarizer in enumerate(summarizers):
+            task = asyncio.ensure_future(summarizer.write(new))
+            try:
+                # Not wait_for, which would wait on for a summarizer that ignores being cancelled.
+                await asyncio.wait([task], timeout=self._deadline - time.monotonic())
+            finally:
                 task.cancel()
-
-    def _note(self, place: int, summarizer: Summarizer[N], task: "asyncio.Future[Summary]") -> None:
-        if time.monotonic() < self._deadline:
-            self._results[place] = _outcome(task, summarizer)
+            if not task.done() or time.monotonic() >= self._deadline:
+                return
+            outcome = self._results[place] = _outcome(task, summarizer)
+            if not outcome.summaries:
+                return
+            new = outcome.summaries[0]
 
 
 def _outcome(task: "asyncio.Future[Summary]", summarizer: Summarizer[Any]) -> Outcome:

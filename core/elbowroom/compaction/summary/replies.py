@@ -61,24 +61,32 @@ _DECLINES = re.compile(
 # It opens as a summary does, a line introduces one, or it has a heading that was asked for.
 _SUMMARY_SIGN = re.compile(
     r"\A\W*(?:summary|recap|the user)\b|\A.{0,200}\b(?:summary|recap)\b.{0,100}:"
-    r"|^\W*(?:goals?|findings|facts|decisions|changes|errors|open)\W*(?::|$)",
+    r"|^\W*(?:goals?|quotes|findings|facts|decisions|changes|errors|open)\W*(?::|$)",
     re.IGNORECASE | re.MULTILINE,
 )
 _HEADING = re.compile(r"#+ \w+(?: \w+)?|(?:[^:：]{1,30}[:：])?\W*(?:(?:none|n/?a)\W*)?", re.IGNORECASE)
+_ASKED_HEADING = re.compile(
+    r"[#* ]{0,8}(?:quotes|findings|decisions|changes|errors|open)(?:[:*]{1,3}|$)", re.IGNORECASE
+)
+_NOTHING = frozenset(["", "none", "n/a"])
+_WORD = re.compile(r"\w+")
+_ECHO, _ECHO_OF_USERS_PROMPT = 8, 16
+"""So many words in a row are no chance. A user's own prompt may state a fact that the summary rightly states too."""
 _LONGEST_REFUSAL = 800
 _A_LINE_OR_TWO = 400
 _JUDGED = 1_000
 
 
 def summary_in(answer: object, instructions: str, earlier_replies: Collection[str]) -> str:
-    """The answer without its thinking. Raises `Unusable` if what is left is no summary."""
+    """The answer without its thinking or any copy of the instructions. Raises `Unusable` if the rest is no summary."""
     if not isinstance(answer, str | None):
         raise Unusable(f"the summarizer returned a {type(answer).__name__}, not text")
-    text = _THINKING.sub("", _UNOPENED_THINKING.sub("", answer or "")).strip()
+    said = _THINKING.sub("", _UNOPENED_THINKING.sub("", answer or "")).strip()
+    text = _without_echoes(said, instructions)
     # The signs are at the start or the end, and a model that is stuck in a loop can write a great deal between.
     plain = (text if len(text) <= 2 * _JUDGED else f"{text[:_JUDGED]}\n{text[-_JUDGED:]}").replace("’", "'")
     lines = [line.strip() for line in text.splitlines() if _says_something(line)]
-    if not lines:
+    if not lines and text == said:
         raise Unusable("the summary was empty")
     if all(len(line) > 20 and line in instructions for line in lines):
         raise Unusable("the summarizer only repeated its instructions")
@@ -101,6 +109,35 @@ def can_replace(earlier: str, text: str) -> bool:
     if len(text) > _A_LINE_OR_TWO or _SUMMARY_SIGN.search(text):
         return True
     return len(earlier) < 3 * len(text) and not _SUMMARY_SIGN.search(earlier)
+
+
+def without_empty_headings(summary: str) -> str:
+    """Models return the headings that were asked for, even with nothing under them."""
+    sections: list[list[str]] = [[]]
+    for line in summary.splitlines():
+        if _ASKED_HEADING.match(line.rstrip()):
+            sections.append([])
+        sections[-1].append(line)
+
+    def is_empty(section: list[str]) -> bool:
+        under = "".join([_ASKED_HEADING.sub("", section[0].rstrip(), count=1), *section[1:]])
+        return under.strip("-*. ").lower() in _NOTHING
+
+    return "\n".join(line for section in sections if section and not is_empty(section) for line in section).strip()
+
+
+def _without_echoes(text: str, instructions: str) -> str:
+    """The text without each run of words that it has in common with the instructions, and the marks around that."""
+    echo = _ECHO if SUMMARY_PROMPT in instructions else _ECHO_OF_USERS_PROMPT
+    asked = [word.casefold() for word in _WORD.findall(instructions)]
+    runs = {tuple(asked[start : start + echo]) for start in range(len(asked) - echo + 1)}
+    found = list(_WORD.finditer(text))
+    words, pieces, reached = [word[0].casefold() for word in found], [], 0
+    for start in range(len(words)):
+        if tuple(words[start : start + echo]) in runs:
+            pieces.append(text[reached : found[start].start()].rstrip("-*# "))
+            reached = found[start + echo - 1].end()
+    return re.sub(r"\n{3,}", "\n\n", "".join([*pieces, text[reached:].lstrip(".,:;* ")])).strip() if pieces else text
 
 
 def _speaks_to_user(lines: list[str]) -> bool:
