@@ -73,6 +73,14 @@ class CompactionSkipped(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ExcerptsRecalled(Event):
+    """`auto_recall` has put excerpts after the user's message."""
+
+    ids: tuple[str, ...]
+    """Those of the items that they are from, for `read`."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class SummaryDiscarded(Event):
     """A summary that was begun ahead will not be used. Its tokens are in no compaction's report."""
 

@@ -43,9 +43,13 @@ class Hit:
     text: str
     """An excerpt around the best match."""
     source: str = ""
-    """Who it is from."""
+    """Who it is from: `user` or `assistant`, with any name in brackets, or `summary`, or the name of a tool."""
+    time: float | None = None
+    """About when it was first seen, in seconds since the epoch. None if that is not known."""
+    page: int = 1
+    """The page of `read` on which the match is."""
 
-    def to_dict(self) -> dict[str, str]:
+    def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 

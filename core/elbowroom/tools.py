@@ -9,7 +9,8 @@ from elbowroom.settings import Settings
 
 RECALL = Tool(
     "elbowroom_recall",
-    "Search the earlier parts of this conversation that are no longer shown, or read one item by its id.",
+    "Search the earlier parts of this conversation that are no longer shown, or read one item by its id. Use it before "
+    "you guess, ask the user again or repeat an action.",
     {
         "type": "object",
         "properties": {

@@ -114,7 +114,7 @@ class ElbowroomCallbackHandler(BaseCallbackHandler):
         is_aside = identity.in_tool or node == "tools" or self._in_tools.get(parent_run_id) or metadata.get("lc_source")
         if is_aside or metadata.get(MARK) == id(self._engine):
             return
-        if (settings.auto_compact or settings.reminders) and not self._has_trimmer:
+        if (settings.auto_compact or settings.reminders or settings.auto_recall) and not self._has_trimmer:
             self._engine.say_watching(_WATCHING)
         system, history = split_system(messages[0])
         known = flattened(serialized.get("kwargs") or {}, options)

@@ -61,9 +61,9 @@ class Saved:
         """Whether this must be stored at once. Any other change can wait for the end of the turn."""
         new, old = self.state.usage, other.state.usage
         is_same = self.state.compaction is other.state.compaction and self.index is other.index
-        return not is_same or (new.warned, new.reminders, new.seen.is_bypassed) != (
+        return not is_same or (new.warned, new.additions, new.seen.is_bypassed) != (
             old.warned,
-            old.reminders,
+            old.additions,
             old.seen.is_bypassed,
         )
 

@@ -15,6 +15,7 @@ class Talk:
         self.trimmer = handler.trimmer(
             RunnableLambda(lambda messages: self.sent.append(messages) or AIMessage("Done."))
         )
+        self.tools = handler.tools
         self.chat = self.trimmer.conversation(self.history, self.config)
 
     def use(self, tool, result, /, **arguments):

@@ -1,4 +1,4 @@
-"""One model call. Before it: measure, warn, compact, remind. After its reply: measure, warn."""
+"""One model call. Before it: measure, warn, compact, recall, remind. After its reply: measure, warn."""
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -16,11 +16,13 @@ from elbowroom.call.last_request import LastRequest
 from elbowroom.call.learning import believing, lessons, remedies, reported_usage
 from elbowroom.compaction import attachments
 from elbowroom.errors import ContextTooLargeError
+from elbowroom.events import ExcerptsRecalled
 from elbowroom.history import timestamps
 from elbowroom.history.entries import Entry, N
 from elbowroom.history.state import State
 from elbowroom.history.usage_state import Sent, UsedModel
 from elbowroom.host import Host
+from elbowroom.recall import unasked
 from elbowroom.request.measurement import Measurement
 from elbowroom.request.window import A_GUESS
 from elbowroom.signals import reminders, telemetry
@@ -204,9 +206,19 @@ class Call(Generic[N]):
         await self._save_news(measurement)
         if not measurement.data.watch_only_reason:
             self._latest = await self._compact_if_due(measurement, had_notice)
-            measurement = reminders.reminded(self._latest)
+            measurement = reminders.reminded(await self._recall_unasked(self._latest))
             showing.note_prepared(measurement)
             await self._save_news(measurement)
+        return measurement
+
+    async def _recall_unasked(self, measurement: Measurement[N]) -> Measurement[N]:
+        try:
+            measurement, ids = await unasked.with_excerpts(self._host, measurement)
+        except Exception:
+            self._engine.say_once("auto_recall could not search, and the call goes on without it.", with_error=True)
+            return measurement
+        if ids:
+            await self._engine.emit(self._host, measurement, ExcerptsRecalled, ids=tuple(ids))
         return measurement
 
     def _introduce(self, measurement: Measurement[N]) -> None:
@@ -248,7 +260,7 @@ class Call(Generic[N]):
     async def _save_news(self, measurement: Measurement[N]) -> None:
         """Anything else can wait for the reply, which spares a remote store one write in two."""
         new, old = measurement.usage, self._stored.usage
-        has_signalled = (new.warned, new.reminders) != (old.warned, old.reminders)
+        has_signalled = (new.warned, new.additions) != (old.warned, old.additions)
         if has_signalled or measurement.compaction is not self._stored.compaction:
             await self._save(measurement)
 

@@ -14,6 +14,7 @@ from elbowroom.history.reader import History, Reader, Unsent
 from elbowroom.history.state import State
 from elbowroom.history.usage_state import UsageState
 from elbowroom.keeping.side_calls import belongs
+from elbowroom.recall import unasked
 from elbowroom.request.measurement import Measurement
 from elbowroom.settings import Settings
 from elbowroom.turn import ConversationData
@@ -44,7 +45,7 @@ def reconcile(
     unread = max(places.get(state.usage.last, -1), places.get(state.compaction.noted, -1)) + 1
     if (noted := notes.absorb(measurement.compaction, entries, unread)) is not measurement.compaction:
         measurement = measurement.with_compaction(noted)
-    return after_prefix_change(measurement)
+    return after_prefix_change(unasked.still_true(measurement))
 
 
 def after_prefix_change(measurement: Measurement[N]) -> Measurement[N]:
@@ -56,6 +57,7 @@ def after_prefix_change(measurement: Measurement[N]) -> Measurement[N]:
             measurement.usage,
             epoch=measurement.compaction.epoch,
             reminders=(),
+            recalled=(),
             unbound=newest,
             is_stuck=False,
             sent=None,

@@ -7,14 +7,15 @@ from elbowroom.call import status
 from elbowroom.call.compactor import Compactor
 from elbowroom.call.draft import blank_report, draft
 from elbowroom.call.engine import Engine
-from elbowroom.conversation import export, originals, pins, redact, storing, undo
-from elbowroom.conversation.recall import Recall
+from elbowroom.conversation import export, pins, redact, storing, undo
 from elbowroom.errors import ElbowroomError, watching_error
 from elbowroom.history import notes
 from elbowroom.history.cut_points import newest_prompt
 from elbowroom.history.entries import N
 from elbowroom.host import Host
 from elbowroom.messages.redaction import Redaction
+from elbowroom.recall import originals
+from elbowroom.recall.finder import Recall
 from elbowroom.reports import CompactionReport, Hit, Status
 from elbowroom.request.measurement import Measurement
 from elbowroom.settings.values import READERS, read
@@ -96,7 +97,11 @@ class Actions(Generic[N]):
         return await redact.redact(self._host, await self._changeable("redact"), redaction)
 
     async def recall(self, query: str, limit: int) -> list[Hit]:
-        return await Recall(self._host, await self._measurement()).search(query, limit)
+        return [finding.hit for finding in await Recall(self._host, await self._measurement()).search(query, limit)]
+
+    async def recall_in_window(self, query: str) -> Hit | None:
+        finding = await Recall(self._host, await self._measurement()).search_window(query)
+        return finding.hit if finding else None
 
     async def read(self, id: str, page: int) -> str:
         text, pages = await Recall(self._host, await self._measurement()).read(str(id), page)

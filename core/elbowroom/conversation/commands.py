@@ -11,7 +11,7 @@ from typing import Any
 
 from elbowroom.conversation.actions import Actions
 from elbowroom.errors import ElbowroomError
-from elbowroom.reports import Excerpt
+from elbowroom.reports import Excerpt, Hit
 from elbowroom.util import wording
 
 _LINE = re.compile(r"([/#]?)([a-z]+)(?:[ \t]+([^\n]*))?", re.IGNORECASE)
@@ -115,8 +115,17 @@ async def _recall(actions: Actions[Any], rest: str) -> str:
             if found[2]:
                 raise  # Otherwise it may be some other id, to search for.
     hits = await actions.recall(_unquoted(rest), 5)
-    lines = [f"{hit.id}  {' '.join(hit.text.split())}" for hit in hits]
-    return "\n".join([*lines, "To read one: /recall ID"]) if hits else "Nothing that has left the window matches."
+    lines = (
+        [*map(_hit_line, hits), "To read one: /recall ID"] if hits else ["Nothing that has left the window matches."]
+    )
+    if still_here := await actions.recall_in_window(_unquoted(rest)):
+        lines.append(f"Still in the window: {_hit_line(still_here)}")
+    return "\n".join(lines)
+
+
+def _hit_line(hit: Hit) -> str:
+    page = f" {hit.page}" if hit.page > 1 else ""
+    return f"{hit.id}{page}  {hit.source}: {' '.join(hit.text.split())}"
 
 
 async def _undo(actions: Actions[Any], _: str) -> str:

@@ -8,13 +8,14 @@ from elbowroom import tools
 from elbowroom.call import compact_requests
 from elbowroom.call.draft import blank_report, draft
 from elbowroom.call.engine import Engine
-from elbowroom.conversation import originals, storing
-from elbowroom.conversation.recall import Recall
+from elbowroom.conversation import storing
 from elbowroom.errors import ElbowroomError
 from elbowroom.history import notes
 from elbowroom.history.entries import N
 from elbowroom.host import Host
 from elbowroom.messages import markup
+from elbowroom.recall import originals
+from elbowroom.recall.finder import Recall
 from elbowroom.request.measurement import Measurement
 
 _WORTH_ASKING = 0.2

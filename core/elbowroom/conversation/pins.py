@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from elbowroom.conversation import originals, storing
+from elbowroom.conversation import storing
 from elbowroom.errors import ElbowroomError
 from elbowroom.history.cut_points import with_pairs
 from elbowroom.history.entries import Entry, N, places_of
 from elbowroom.history.reader import Reader
 from elbowroom.host import Host
+from elbowroom.recall import originals
 from elbowroom.request import view
 from elbowroom.request.measurement import Measurement
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from elbowroom.compaction.digest import stale
 from elbowroom.compaction.digest.replay import replay
-from elbowroom.conversation import originals, storing
+from elbowroom.conversation import storing
 from elbowroom.history.compaction_state import boundary
 from elbowroom.history.entries import Entry, N, places_of
 from elbowroom.history.reader import Reader
@@ -16,6 +16,7 @@ from elbowroom.host import Host
 from elbowroom.messages.edits import Edit
 from elbowroom.messages.parts import Thinking
 from elbowroom.messages.redaction import Redaction
+from elbowroom.recall import originals
 from elbowroom.request.measurement import Measurement
 from elbowroom.util.strings import with_strings
 
@@ -64,6 +65,8 @@ def _state(
     chains = {old.chain: new.chain for old, new in zip(entries, after, strict=True)}
     seen = host.cache.witness.seen_after({old.mark: new.mark for old, new in zip(entries, after, strict=True)})
     usage = replace(result.usage, chain=chains.get(result.usage.chain, result.usage.chain), seen=seen)
+    if redaction.places:  # An excerpt may hold a piece that no longer matches.
+        usage = replace(usage, recalled=())
     # Where the digest cut a message short, it may hold a piece that no longer matches.
     if redaction.places and compaction.records and (boundary(compaction.cut, places) or 0) >= cleaned.digest.passed:
         if sight := measurement.data.sight:

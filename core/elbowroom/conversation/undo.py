@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from elbowroom.compaction.digest.replay import replay
-from elbowroom.conversation import originals, storing
+from elbowroom.conversation import storing
 from elbowroom.errors import ElbowroomError, storage_errors
 from elbowroom.history.compaction_state import boundary
 from elbowroom.history.entries import N, places_of
 from elbowroom.host import Host
+from elbowroom.recall import originals
 from elbowroom.reports import CompactionReport
 from elbowroom.request import view
 from elbowroom.request.measurement import Measurement

@@ -12,13 +12,13 @@ import sqlite3
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cache
 from itertools import count, islice
 
-from elbowroom.history.search_terms import Query, densest, excerpt, fold, indexable, locate
-from elbowroom.reports import Hit
+from elbowroom.history.search_terms import Query, densest, excerpt, fold, holds, indexable, locate, root
 
 _PASSAGE_SIZE = 2_000
 """Long texts are ranked by their best passage, so that length alone neither buries nor lifts them."""
@@ -30,6 +30,11 @@ _MAX_HOLDERS = 1_000
 _SHORTLIST = 200
 _NEIGHBOURS = {-2: 0.2, -1: 0.3, 1: 0.4, 2: 0.2}
 """The share of a message's score that goes to the one so many places after it."""
+_SHORT_CALL = 160
+"""Characters. A longer call is a text in its own right, such as a file's."""
+_ALIKE = 0.85
+_RARE = 5
+"""A term in no more texts than this, or than a fiftieth of them, tells which are meant."""
 _OFFSET_BITS = 32
 """A passage's row id is its text's serial number, followed by this many bits for its offset in that text."""
 
@@ -39,10 +44,31 @@ _SCHEMA = """CREATE VIRTUAL TABLE passages USING fts5(
 
 
 @dataclass(frozen=True, slots=True)
+class Match:
+    id: str
+    text: str
+    """An excerpt. That of a tool's result opens with its call."""
+    start: int
+    """Where the match is, in the text or else in its call."""
+    is_in_call: bool
+    coverage: float
+    """The share of the query's terms, by their rarity, that the excerpt holds."""
+    terms: int
+    """How many of them it holds."""
+    rare_terms: tuple[str, ...]
+    """Those among them that few other texts have."""
+    is_named: bool
+    """Whether it holds an identifier from the query."""
+
+
+@dataclass(frozen=True, slots=True)
 class _Entry:
     id: str
     text: str
+    """It opens with the call, if it has one."""
     folded: str
+    body: int
+    """Where the call ends."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,8 +104,12 @@ class Index:
         return id in self._serials
 
     def text(self, id: str) -> str:
-        """Empty if it is not there."""
-        return self._entries[self._serials[id]].text if id in self._serials else ""
+        entry = self._entries[self._serials[id]]
+        return entry.text[entry.body :]
+
+    def call(self, id: str) -> str:
+        entry = self._entries[self._serials[id]]
+        return entry.text[: entry.body].removesuffix("\n")
 
     def __len__(self) -> int:
         return len(self._serials)
@@ -89,15 +119,19 @@ class Index:
         """The characters of all the texts held."""
         return self._size
 
-    def add(self, items: Iterable[tuple[str, str]]) -> None:
-        """Index each `(id, text)`, oldest first. An id that is already here keeps the text that it has."""
+    def add(self, items: Iterable[tuple[str, str]], calls: Mapping[str, str] | None = None) -> None:
+        """Index each `(id, text)`, oldest first. An id that is already here keeps the text that it has.
+
+        `calls` has the call of each text that is a tool's result. It is found by the words of either.
+        """
         items = list(items)  # A generator may itself consult the index.
         with self._lock:
             for id, text in items:
                 if id not in self._serials:
-                    serial = next(self._next_serial)
+                    serial, call = next(self._next_serial), f"{calls[id]}\n" if calls and calls.get(id) else ""
+                    text = call + text
                     self._write("INSERT INTO passages(rowid, body) VALUES (?, ?)", serial, text)
-                    self._entries[serial] = _Entry(id, text, fold(text))
+                    self._entries[serial] = _Entry(id, text, fold(text), len(call))
                     self._serials[id] = serial
                     self._size += len(text)
             self._commit()
@@ -118,10 +152,10 @@ class Index:
             self._places = {self._serials[id]: place for id, place in places.items()}
             self._by_place = {place: serial for serial, place in self._places.items()}
 
-    def search(self, query: str, limit: int) -> list[Hit]:
+    def search(self, query: str, limit: int) -> list[Match]:
         """The best matches first: texts that hold the query itself, then its identifiers, then its words.
 
-        Among equals, the one added later wins.
+        Among equals, the one added later wins. Of several that say nearly the same, only the best is given.
         """
         parsed = Query.parse(query)
         if not parsed.literal or limit <= 0:
@@ -143,16 +177,59 @@ class Index:
                 literal = serial in verbatim and (serial in scores or not parsed.is_prose)
                 return literal, named.get(serial, 0), scores.get(serial, 0.0), serial
 
+            @cache
+            def match(serial: int) -> Match:
+                return self._match(self._entries[serial], parsed, ranking.offsets.get(serial), ranking.weights)
+
             def fine(serial: int) -> tuple[object, ...]:
-                return _closeness(self._entries[serial], parsed, needle) if serial in verbatim else (), rough(serial)
+                literal, names, *rest = rough(serial)
+                closeness = _closeness(self._entries[serial], parsed, needle) if serial in verbatim else ()
+                # Many texts may name a thing. The best is one that also holds what is asked about it.
+                return closeness, literal, names, match(serial).coverage if serial in about else 0, rest
 
             candidates = sorted(verbatim.union(named, scores), reverse=True)
             shortlist = heapq.nlargest(limit + _SHORTLIST, candidates, key=rough)
-            best = {serial: self._entries[serial] for serial in heapq.nlargest(limit, shortlist, key=fine)}
-        return [
-            Hit(entry.id, excerpt(entry.text, *_span(entry, parsed, ranking.offsets.get(serial), ranking.weights)))
-            for serial, entry in best.items()
-        ]
+            about = {serial for serial in shortlist[: _SHORTLIST // 4] if serial in named}
+            best: list[int] = []
+            for serial in sorted(shortlist, key=fine, reverse=True):
+                if len(best) < limit and not any(self._repeats(serial, other, match) for other in best):
+                    best.append(serial)
+            return list(map(match, best))
+
+    def _repeats(self, serial: int, other: int, match: Callable[[int], Match]) -> bool:
+        """Two texts that differ in a word may be about two things, unless they answer the very same call."""
+        one, two = self._entries[serial], self._entries[other]
+        if one.body != two.body or one.text[: one.body] != two.text[: two.body]:
+            return False
+        if not one.body:
+            return one.folded == two.folded
+        return SequenceMatcher(None, match(serial).text.split(), match(other).text.split()).ratio() >= _ALIKE
+
+    def _match(self, entry: _Entry, query: Query, offset: int | None, weights: Mapping[str, float]) -> Match:
+        call, body = entry.text[: entry.body], entry.text[entry.body :]
+        is_long_call = entry.body > _SHORT_CALL
+        start, end = _span(entry, query, offset, weights, skipped=0 if is_long_call else entry.body)
+        if is_in_call := is_long_call and start < entry.body and end > 0:
+            text = f"{excerpt(call, start, end)}\n[result] {excerpt(body, 0, 0, _SHORT_CALL)}"
+        else:
+            start, end = max(0, start - entry.body), max(0, end - entry.body)
+            text = excerpt(body, start, end)
+            if call.count("\n") > 1:  # It has arguments.
+                text = f"{excerpt(call, 0, 0, _SHORT_CALL)}\n[result] {text}"
+        searched = fold(f"{call[:_SHORT_CALL]} {indexable(text)}")
+        held = [term for term in query.terms if term in weights and holds(searched, term)]
+        whole = sum(weights.get(term, self._weight(1)) for term in query.terms)
+        rare = self._weight(max(_RARE, len(self._entries) // 50))
+        return Match(
+            id=entry.id,
+            text=text,
+            start=start,
+            is_in_call=is_in_call,
+            coverage=sum(map(weights.__getitem__, held)) / whole if whole else 0,
+            terms=len(held),
+            rare_terms=tuple(term for term in held if weights[term] >= rare),
+            is_named=any(name in searched for name in query.names),
+        )
 
     def _write(self, statement: str, serial: int, text: str) -> None:
         if self._db:
@@ -243,16 +320,30 @@ def _closeness(entry: _Entry, query: Query, needle: str) -> tuple[bool, ...]:
     return query.literal in entry.text, whole
 
 
-def _span(entry: _Entry, query: Query, offset: int | None, weights: Mapping[str, float]) -> tuple[int, int]:
-    """The stretch of a text that its excerpt must show."""
-    needle = fold(query.literal)
-    literals = [(needle, entry.folded), *((name, entry.folded) for name in query.names)]
+def _span(
+    entry: _Entry, query: Query, offset: int | None, weights: Mapping[str, float], skipped: int
+) -> tuple[int, int]:
+    """The stretch of a text that its excerpt must show, past the first `skipped` characters, which are shown anyway."""
+    shown = entry.folded[:skipped]
+    literals = [
+        (fold(query.literal), entry.folded),
+        *((name, entry.folded) for name in query.names if name not in shown),
+    ]
     if not query.is_prose:
         literals.insert(0, (query.literal, entry.text))
     for literal, text in literals:
-        start, whole = locate(literal, text)
+        start, whole = locate(literal, text, skipped)
         if start >= 0 and (whole or offset is None or not query.is_prose):
             return start, start + len(literal)
+    if skipped:
+        weights = {term: weight for term, weight in weights.items() if not holds(shown, term)}
+        # The passage that matched best may have done so only by the call.
+        found = (
+            place
+            for term in sorted(weights, key=weights.__getitem__, reverse=True)
+            if (place := entry.folded.find(root(term), skipped)) >= 0
+        )
+        offset = offset or max(skipped, next(found, 0) - _PASSAGE_SIZE // 4)
     offset = offset or 0
     start, end = densest(entry.folded[offset : offset + _PASSAGE_SIZE], weights)
-    return offset + start, offset + end
+    return (offset + start, offset + end) if end or not skipped else (skipped, skipped)

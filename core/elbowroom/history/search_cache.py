@@ -12,16 +12,30 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """Where an item comes from."""
+
+    source: str
+    """Who wrote it, or the tool that returned it."""
+    time: float | None = None
+    is_from_tool: bool = False
+    call: str = ""
+    """For a tool's result, the id of the message that called for it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Item:
     mark: int
     """A fingerprint of the text."""
-    text: Callable[[], str]
-    source: str
+    text: Callable[[], tuple[str, str]]
+    """Gives the call, if it is a tool's result, and its own text."""
+    origin: Origin
     place: int | None = None
     """Where it stands in the conversation, if it is a message."""
 
 
 Catalogue = Mapping[str, Item]
+Origins = Mapping[str, Origin]
 
 
 class SearchCache:
@@ -30,7 +44,7 @@ class SearchCache:
     def __init__(self) -> None:
         self._index: Index | None = None
         self._marks: dict[str, int] = {}
-        self._sources: dict[str, str] = {}
+        self._origins: Origins = {}
         self._version: object = None
         self._lock = threading.Lock()
 
@@ -38,10 +52,9 @@ class SearchCache:
     def size(self) -> int:
         return self._index.size if self._index else 0
 
-    def source_of(self, id: str) -> str:
-        return self._sources.get(id, "")
-
-    def query(self, question: "Callable[[Index], T]", version: object, catalogue: Catalogue | None = None) -> T | None:
+    def query(
+        self, question: "Callable[[Index, Origins], T]", version: object, catalogue: Catalogue | None = None
+    ) -> T | None:
         """Put a question to one version of the archive. None if that takes its catalogue, and none was given.
 
         Indexing and asking are one step, so two histories that share a cache never see each other's text.
@@ -57,9 +70,11 @@ class SearchCache:
                 self._version = None
                 marks = {id: item.mark for id, item in catalogue.items()}
                 self._index.discard([id for id, mark in self._marks.items() if marks.get(id) != mark])
-                self._marks, self._sources = marks, {id: item.source for id, item in catalogue.items()}
-                new = [(id, item.text) for id, item in catalogue.items() if id not in self._index]
-                self._index.add((id, text()) for id, text in new)
+                self._marks, self._origins = marks, {id: item.origin for id, item in catalogue.items()}
+                new = {id: item.text() for id, item in catalogue.items() if id not in self._index}
+                self._index.add(
+                    ((id, text) for id, (_, text) in new.items()), calls={id: call for id, (call, _) in new.items()}
+                )
                 self._index.arrange({id: item.place for id, item in catalogue.items() if item.place is not None})
                 self._version = version
-            return question(self._index)
+            return question(self._index, self._origins)

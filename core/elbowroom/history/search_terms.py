@@ -22,6 +22,10 @@ _ACCENTED = re.compile("[\u00c0-\u024f\u1e00-\u1eff\uff01-\uff5e]")
 _NAME = re.compile(r"\w[_./:@#\\-]+\w|[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]|\d{4}")
 _PROSE = re.compile("[a-z ]+")
 _SUFFIX = re.compile(r"(?<=...)(?:(.)(?<=\1\1)(?:ing|ed)|ations?|ions?|ments?|ing|ie[sd]|e[sd]|ly|[esy])$")
+_RULE = re.compile(r"([^\w\s]|_)\1{3,}")
+_BLANKS = re.compile(r"\s+")
+_SPARSEST = 6
+"""A text is read this many times as far as its excerpt is long, since blanks and rules are dropped."""
 _QUOTES = "\"'`“”‘’「」"
 _STOP_WORDS = frozenset(
     """a about again all also am an and any are as at be been but by can could d did do does for from had has have he
@@ -81,9 +85,14 @@ def root(term: str) -> str:
     return _SUFFIX.sub("", term)
 
 
-def locate(needle: str, text: str) -> tuple[int, bool]:
-    """Where `needle` is in `text`, or -1, and whether it stands there as a whole rather than inside a word."""
-    first = start = text.find(needle)
+def holds(text: str, term: str) -> bool:
+    """Whether a folded text has a word that begins as the term's forms do."""
+    return re.search(rf"(?<![^\W_{_UNSPACED}]){re.escape(root(_unaccented(term)))}", _unaccented(text)) is not None
+
+
+def locate(needle: str, text: str, offset: int = 0) -> tuple[int, bool]:
+    """Where `needle` is in `text` from `offset` on, or -1, and whether it stands as a whole and not inside a word."""
+    first = start = text.find(needle, offset)
     for _ in range(_MAX_OCCURRENCES):
         if start < 0:
             break
@@ -115,15 +124,26 @@ def densest(passage: str, weights: Mapping[str, float]) -> tuple[int, int]:
     return span
 
 
-def excerpt(text: str, start: int, end: int) -> str:
-    """Up to `EXCERPT_SIZE` characters around `text[start:end]`, with an ellipsis at each cut."""
-    if len(text) <= EXCERPT_SIZE:
-        return text
-    size = EXCERPT_SIZE - 2
-    margin = max(0, size - (end - start)) // 2
-    left = max(0, min(start - margin, len(text) - size))
-    right = left + size
-    return ("…" if left else "") + text[left:right] + ("…" if right < len(text) else "")
+def excerpt(text: str, start: int, end: int, size: int = EXCERPT_SIZE) -> str:
+    """Up to `size` characters around `text[start:end]`, with an ellipsis at each cut.
+
+    Most of them follow the match, as an answer follows its label.
+    """
+    first, stop = max(0, start - _SPARSEST * size), min(end, start + size) + _SPARSEST * size
+    before, rest = _tidied(text[first:start]).lstrip(), _tidied(text[start:stop]).rstrip()
+    if len(before) + len(rest) <= size and not first and stop >= len(text):
+        return before + rest
+    size -= 2
+    lead = min(len(before), max(max(0, size - (end - start)) // 4, size - len(rest)))
+    opening = "…" if first or lead < len(before) else ""
+    ending = "…" if stop < len(text) or len(rest) > size - lead else ""
+    return opening + before[len(before) - lead :] + rest[: size - lead] + ending
+
+
+def _tidied(text: str) -> str:
+    """Without ruled lines, and with one blank or line break for each run."""
+    lines = (line for line in text.split("\n") if not (_RULE.search(line) and not any(map(str.isalnum, line))))
+    return _BLANKS.sub(lambda run: "\n" if "\n" in run[0] else " ", _RULE.sub(r"\1\1\1", "\n".join(lines)))
 
 
 def _grams(match: re.Match[str]) -> str:

@@ -26,6 +26,18 @@ class Reminder:
 
 
 @dataclass(frozen=True)
+class Recalled:
+    """Excerpts that `auto_recall` put after a user's message."""
+
+    after: str
+    text: str
+    mark: int
+    """That message's fingerprint."""
+    seal: int
+    """The fingerprint of the history before the cut, from which they were taken."""
+
+
+@dataclass(frozen=True)
 class LearntLimits:
     """What one model's reports and refusals have taught.
 
@@ -150,6 +162,7 @@ class UsageState(Document):
     models: dict[str, LearntLimits] = field(default_factory=dict)
     warned: tuple[float, ...] = ()
     reminders: tuple[Reminder, ...] = ()
+    recalled: tuple[Recalled, ...] = ()
     unbound: str = ""
     """Thinking up to and including this message has lost its prefix."""
     is_stuck: bool = False
@@ -161,3 +174,11 @@ class UsageState(Document):
     """Those that were written ahead, and that no compaction took."""
     last_model: UsedModel | None = None
     seen: Seen = Seen()
+
+    @property
+    def additions(self) -> dict[str, str]:
+        """What Elbowroom adds to the request, by the id of the message that it follows."""
+        texts = {each.after: each.text for each in self.recalled}
+        for reminder in self.reminders:
+            texts[reminder.after] = "\n".join(filter(None, (texts.get(reminder.after), reminder.text)))
+        return texts

@@ -21,6 +21,11 @@ def quote(text: str) -> str:
     return _OPENING.sub("&lt;", text if text.isascii() else text.encode(errors="replace").decode())
 
 
+def attribute(text: str) -> str:
+    """Someone else's text, such as a name, made safe to stand in one of a tag's attributes."""
+    return re.sub(r'["<>＜﹤\s]+', " ", text[:100]).strip()
+
+
 def tag(name: str, body: str, **attributes: object) -> str:
     """A tag around `body`, which the caller has quoted."""
     written = "".join(f' {key}="{value}"' for key, value in attributes.items() if value is not None)

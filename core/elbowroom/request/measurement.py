@@ -307,7 +307,7 @@ class Measurement(Generic[N]):
 
     def _sharing_view(self, other: "Measurement[N]") -> "Measurement[N]":
         """Most changes leave the request and the window as they are, and they need not be worked out again."""
-        inputs = [(each.usage.reminders, each.usage.unbound, each.learnt.binds_thinking) for each in (self, other)]
+        inputs = [(each.usage.additions, each.usage.unbound, each.learnt.binds_thinking) for each in (self, other)]
         limits = [(each.learnt.served, each.learnt.beliefs, each.learnt.binds_thinking) for each in (self, other)]
         shared = ["kept", "outgoing", "head", "rules"] if inputs[0] == inputs[1] else []
         shared += ["window", "beliefs"] if limits[0] == limits[1] else []

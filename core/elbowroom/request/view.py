@@ -12,7 +12,6 @@ from elbowroom.history.entries import Entry, N
 from elbowroom.history.reader import Reader
 from elbowroom.history.state import State
 from elbowroom.history.tool_rules import ToolRules
-from elbowroom.history.usage_state import Reminder
 from elbowroom.messages.edits import Edit
 from elbowroom.messages.parts import Message, ProviderSummary, Text
 from elbowroom.providers.rules import Rules
@@ -60,7 +59,7 @@ def build(
     and the held messages follow it. Sources: BetaCompactionConfigParam in Anthropic's SDK, and
     `_from_last_compaction` in strands/models/anthropic.py.
     """
-    compaction, reminders = state.compaction, {reminder.after: reminder for reminder in state.usage.reminders}
+    compaction, reminders = state.compaction, state.usage.additions
     cache_point = _digests_cache_point(compaction.cut, kept)
     summary = newest_summary(kept) if compaction.digest.text else None
     inputs = (compaction, reminders, unbound, rules, tool_rules.given, cache_point, summary, remedies)
@@ -87,7 +86,8 @@ class _Layout:
     outgoing: RequestMessages
     kept: Sequence[Entry]
     compaction: CompactionState
-    reminders: Mapping[str, Reminder]
+    reminders: Mapping[str, str]
+    """They and any recalled excerpts, by the id of the message that they follow."""
     reader: Reader[Any]
     unbound: int
     tool_rules: ToolRules
@@ -126,7 +126,7 @@ class _Layout:
     def _add(self, entry: Entry, edit: Edit | None, after: str) -> None:
         """`after` is the id under which its reminder is stored."""
         if after in self.reminders:
-            reminder = self.reader.spoken(f"{REMINDER}-{after}", "user", self.reminders[after].text)
+            reminder = self.reader.spoken(f"{REMINDER}-{after}", "user", self.reminders[after])
             _add_reminded(self.outgoing, entry, edit, self.held, reminder)
         else:
             self.outgoing.add(entry, edit, self.held)

@@ -56,6 +56,7 @@ class Overrides(TypedDict, total=False):
     remember_tool: bool | None
     compact_tool: bool
     stream_usage: bool
+    auto_recall: bool
     tool_rules: Mapping[str, str | int] | None
     summarize_ahead: bool
     compact_early: bool
@@ -126,6 +127,8 @@ class Settings:
     """In place of the table's: `read`, `write` and `output` in uncached input tokens, and `lifetime` in seconds."""
     stream_usage: bool = False
     """Whether each `UsageUpdated` goes on the agent's stream too, so that a front end can draw a meter from it."""
+    auto_recall: bool = False
+    """Whether excerpts follow a user's message that is clearly about something which has left the window."""
 
     def __init__(self, **given: Unpack[Overrides]) -> None:
         _fill(self, _without_alias(given), ALL_READERS)

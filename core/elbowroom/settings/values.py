@@ -230,6 +230,7 @@ READERS: Mapping[str, Reader] = {
     "warning_thresholds": shares,
     "rearm_warnings": flag,
     "stream_usage": flag,
+    "auto_recall": flag,
     "notify": choice("event", "os", "both", "off", on="event", off="off"),
     "auto_compact": flag,
     "auto_compact_threshold": share,

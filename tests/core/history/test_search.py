@@ -86,7 +86,7 @@ def test_a_plain_word_inside_another_comes_last():
 
 @pytest.mark.parametrize("query", ["deploy failed", "failing deploys"])
 def test_among_equals_the_newer_wins(index, query):
-    index.add((str(n), "the deploy failed") for n in range(500))
+    index.add((str(n), f"the deploy failed x{n}") for n in range(500))
     assert ids(index, query, 3) == ["499", "498", "497"]
 
 

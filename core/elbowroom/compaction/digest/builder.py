@@ -27,7 +27,7 @@ _PREAMBLE = (
     "A record of the earlier part of this conversation. It is history, not a new request: do not redo finished work. "
     "The user's standing instructions still hold, and later words outrank earlier ones."
 )
-_RECALL = f" {tools.RECALL.name} can search and read the originals."
+_RECALL = f" Details are left out: search with {tools.RECALL.name} before you guess, ask again or repeat an action."
 
 _FOR_SUMMARIES = 0.8
 """The most that summaries take of what the notes, the plan and the files leave. The last few turns need the rest."""
