@@ -26,7 +26,7 @@ def _langchain_editing(model):
     return ContextEditingMiddleware(edits=[ClearToolUsesEdit(int(_TRIGGER * model.profile["max_input_tokens"]))])
 
 
-def _deepagents(model):
+def deepagents_summarization(model):
     from deepagents.backends import FilesystemBackend
     from deepagents.middleware.summarization import create_summarization_middleware
 
@@ -65,7 +65,7 @@ CONTENDERS = {
         lambda model: SummarizationMiddleware(model, trigger=("fraction", _TRIGGER))
     ),
     "langchain-editing": _on_langchain(_langchain_editing),
-    "deepagents": _on_langchain(_deepagents),
+    "deepagents": _on_langchain(deepagents_summarization),
     **elbowroom_with(),
 }
 """Each makes a rig from a `Service`."""

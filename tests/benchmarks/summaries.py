@@ -7,19 +7,17 @@ python -m tests.benchmarks.summaries MODEL --url http://127.0.0.1:8080/v1 --prom
 import argparse
 import json
 import logging
-import os
 import sys
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from langchain.chat_models import init_chat_model
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import RunnableLambda
 
 from elbowroom_langchain import ElbowroomCallbackHandler
-from tests.benchmarks import facts
+from tests.benchmarks import facts, live_model
 from tests.benchmarks.langchain_rig import messages_of
 from tests.benchmarks.tables import percent, print_table
 from tests.benchmarks.workload import SYSTEM
@@ -94,29 +92,15 @@ def report(trials):
         print(f"- {name} fell back {times} of {len(trials[name])} times because {reason}.")
 
 
-def chat_model(options):
-    settings = {"max_tokens": options.reply_tokens}
-    if options.temperature is not None:
-        settings["temperature"] = options.temperature
-    if options.url:
-        # A key for OpenAI must not go to whichever server is named here.
-        settings |= {"model_provider": "openai", "base_url": options.url, "api_key": os.getenv("SUMMARY_API_KEY", "-")}
-    return init_chat_model(options.model, **settings)
-
-
 def parse(arguments):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    live_model.add_options(parser, reply_tokens=2000)
     add = parser.add_argument
-    add("model", help="a name that LangChain's init_chat_model takes, or the model's name at --url")
-    add("--url", help="an OpenAI-compatible endpoint. Its key, if it needs one, is read from SUMMARY_API_KEY")
     add("--prompts", nargs="+", default=list(PROMPTS), help=f"any of {', '.join(PROMPTS)}, or files that hold a prompt")
     add("--conversations", type=int, default=10)
     add("--facts", type=int, default=3, help="of each kind, in each conversation")
     add("--tokens", type=int, default=16_000, help="the rough size of each conversation's text")
     add("--window", type=int, default=32_000, help="Elbowroom's context_window, which sets the digest's budgets")
-    add("--reply-tokens", type=int, default=2000, help="a summary that reaches this cap falls back")
-    add("--temperature", type=float)
-    add("--timeout", type=float, default=120, help="seconds to wait for a summary")
     add("--separate", action="store_true", help="pass the model as summarizer=, so that it reads a transcript")
     add("--verbose", action="store_true", help="print each summary to stderr")
     options = parser.parse_args(arguments)
@@ -130,7 +114,7 @@ def main(arguments=None):
     prompts = {name: PROMPTS[name] if name in PROMPTS else Path(name).read_text("utf-8") for name in options.prompts}
     trials = defaultdict(list)
     with suppress(KeyboardInterrupt):  # Model calls are slow or dear, so the finished conversations still count.
-        for conversation in evaluate(chat_model(options), prompts, options):
+        for conversation in evaluate(live_model.chat_model(options), prompts, options):
             for name, trial in conversation.items():
                 trials[name].append(trial)
     report(trials)
