@@ -15,6 +15,7 @@ from elbowroom.compaction.digest.credentials import Credentials
 from elbowroom.history.compaction_state import Action, DigestTurn
 from elbowroom.history.entries import fingerprint
 from elbowroom.messages.formats.access import spelled
+from elbowroom.messages.formats.authors import FRAMEWORK_TEXT
 
 LIKELY_A_READ = 2
 """A call with fewer signs of reading than this may have had an effect."""
@@ -38,7 +39,7 @@ def of(step: Step, turn: int, secrets: Credentials) -> Action:
     is_shown = is_short and not (
         credentials.is_mentioned(output) or credentials.are_handled_by(step.call.name, step.arguments)
     )
-    opening = unescaped(output).removeprefix("[error]") if is_shown else ""
+    opening = unescaped(FRAMEWORK_TEXT.sub("", output)).removeprefix("[error]") if is_shown else ""
     return Action(
         id=step.entry.id,
         turn=turn,

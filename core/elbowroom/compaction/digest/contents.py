@@ -62,7 +62,7 @@ class Contents:
                     names.note(ledger, names.inherited(digest), position)
 
         # The last turn may be under way, and its reply may yet be answered.
-        turns = self.exchanges.fit(reader.turns[:-1], lasting, shares.openings, 2 * shares.turns) + reader.turns[-1:]
+        turns = self.exchanges.fit(reader.turns[:-1], lasting, shares.openings, shares.turns) + reader.turns[-1:]
         return Digest(
             summaries=tuple(foreign),
             turns=tuple(turns),

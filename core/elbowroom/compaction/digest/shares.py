@@ -35,7 +35,7 @@ class Shares:
             kept=share(10, 25_000),
             summaries=share(25, 3_000 + free // 16),
             openings=share(28, 40_000),
-            turns=share(10, 20_000),
+            turns=share(13, 24_000),
             effects=share(8, 16_000),
             calls=share(3, 4_000),
             files=share(4, 4_000),

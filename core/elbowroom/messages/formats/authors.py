@@ -48,6 +48,7 @@ _FRAMEWORK = (
         "strands-agents 1.70, tools/structured_output",
         "structured_output",
     ),
+    _Wording(r"\ASuccessfully validated \S+ structured output\Z", "strands-agents 1.70, tools/structured_output"),
     _Wording(r"\AYour previous attempt did not satisfy the goal\..*", "strands-agents 1.70, vended_plugins/goal"),
     _Wording(
         r"^<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>", "Elbowroom's own reminders, among others"
