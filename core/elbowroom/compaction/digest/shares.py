@@ -33,7 +33,7 @@ class Shares:
         return cls(
             total=share(35, 60_000),
             kept=share(10, 25_000),
-            summaries=share(25, 3_000 + free // 16),
+            summaries=share(25, 2_750 + free // 16),
             openings=share(28, 40_000),
             turns=share(13, 24_000),
             effects=share(8, 16_000),

@@ -80,8 +80,8 @@ class Exchanges:
         turns = [turn for turn in turns if turn.said != _BELOW or turn.reply or turn.number in with_calls]
         room -= count(_tagged("", 1000, 1000 if contents.actions else None)) + 2
 
-        # Effects have a fifth of the room for certain, and more if the openings leave it.
-        effects = actions.fit(contents.actions, min(shares.effects, room // 5), 0, count)
+        # Effects have an eighth of the room for certain, and more if the openings leave it.
+        effects = actions.fit(contents.actions, min(shares.effects, room // 8), 0, count)
         openings = self._choice(turns, contents.lasting, min(shares.openings, room - actions.cost(effects, count)))
         spare = room - openings.choice.used
         # A record as long as what it stands for would free nothing.
