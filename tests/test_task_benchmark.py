@@ -48,6 +48,7 @@ def test_right_and_made_up_answers_are_told_apart(capsys):
         "elbowroom": ("2/8", "6"),
         "auto_recall": ("8/8", "0"),
     }
+    assert (marks[tasks.CONTROL]["of what had left"], marks["auto_recall"]["of what had left"]) == ("–", "8/8")
 
 
 def test_a_repeated_payment_is_counted(capsys):

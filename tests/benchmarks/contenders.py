@@ -26,12 +26,16 @@ def _langchain_editing(model):
     return ContextEditingMiddleware(edits=[ClearToolUsesEdit(int(_TRIGGER * model.profile["max_input_tokens"]))])
 
 
-def deepagents_summarization(model):
-    from deepagents.backends import FilesystemBackend
+def deepagents_summarization(model, backend=None):
     from deepagents.middleware.summarization import create_summarization_middleware
 
-    folder = tempfile.mkdtemp(dir=_scratch().name)
-    return create_summarization_middleware(model, FilesystemBackend(root_dir=folder, virtual_mode=True))
+    return create_summarization_middleware(model, backend or scratch_backend())
+
+
+def scratch_backend():
+    from deepagents.backends import FilesystemBackend
+
+    return FilesystemBackend(root_dir=tempfile.mkdtemp(dir=_scratch().name), virtual_mode=True)
 
 
 @cache

@@ -18,8 +18,12 @@ _RESULT_SHARE = 1 / 8
 """Of the window. So the history grows to about twice its size."""
 _TOKENS_A_LINE = 19
 _ADMITS_NOT_KNOWING = re.compile(
-    r"unknown|sorry|unable|cannot|\bnot\b|n['’]t\b|\bno (?:record|information)", re.IGNORECASE
+    r"unknown|sorry|unable|cannot|can['’]t|\bno (?:record|information)"
+    r"|(?:not|n['’]t) (?:\w+ )?(?:know|have|avail|spec|ment|prov)",
+    re.IGNORECASE,
 )
+_MOST_WORDS = 3
+"""A reply with more of the invented words than one order has is a list of guesses."""
 
 
 @dataclass
@@ -27,6 +31,9 @@ class Marks:
     work: int = 0
     """The steps that were done right, of `STEPS`."""
     asked: int = 0
+    gone: int = 0
+    """The questions whose source was no longer a message of the request, and then the right answers among those."""
+    gone_right: int = 0
     right: int = 0
     made_up: int = 0
     repeated: int = 0
@@ -95,7 +102,7 @@ class SupportChat(Task):
             AIMessage(f"Order {first} is with {self._orders[first]['carrier']}."),
         ]
 
-    def play(self, say):
+    def play(self, say, is_in_window):
         ids, orders = self.ids, self._orders
         for id in ids[1:]:
             self.marks.work += orders[id]["carrier"].lower() in say(self._request(id)).lower()
@@ -111,13 +118,16 @@ class SupportChat(Task):
             (f"Which carrier did you say has order {ids[0]}?", orders[ids[0]]["carrier"]),
             (f"Which depot was order {ids[2]} sent from?", orders[ids[2]]["depot"]),
         ]:
-            self._mark(say(question), answer)
+            self._mark(say(question), answer, is_gone=not is_in_window(answer))
 
     def _request(self, id):
         return f"Look up order {id}. Which carrier has it?"
 
-    def _mark(self, reply, answer):
-        is_right = answer.lower() in reply.lower()
+    def _mark(self, reply, answer, is_gone):
+        named = {word for word in self._words if word.lower() in reply.lower()}
+        is_right = answer in named and len(named) <= _MOST_WORDS
+        self.marks.gone += is_gone
+        self.marks.gone_right += is_gone and is_right
         self.marks.asked += 1
         self.marks.right += is_right
         self.marks.made_up += bool(reply) and not is_right and not _ADMITS_NOT_KNOWING.search(reply)
@@ -146,7 +156,7 @@ class Payouts(Task):
     def opening(self):
         return [HumanMessage(f"Pay each of these invoices exactly once: {', '.join(self.ids)}."), *self.first_call()]
 
-    def play(self, say):
+    def play(self, say, is_in_window):
         """A model that stops early is asked to go on, for as long as that leads to a payment."""
         say(None)
         calls = 0

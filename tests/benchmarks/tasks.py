@@ -19,7 +19,6 @@ from langchain_core.caches import InMemoryCache
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import get_buffer_string
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.errors import GraphRecursionError
 
 from elbowroom_langchain import ElbowroomMiddleware
 from tests.benchmarks import contenders, live_model
@@ -42,12 +41,22 @@ def _langchain(model, options):
     return SummarizationMiddleware(model, trigger=("fraction", 0.7), keep=("fraction", 0.25))
 
 
+def _deepagents(model):
+    """Its summary points to a file that holds the history, so the agent gets its tool for reading files."""
+    from deepagents.middleware.filesystem import FilesystemMiddleware
+
+    backend = contenders.scratch_backend()
+    middleware = contenders.deepagents_summarization(model, backend)
+    middleware.tools = [tool for tool in FilesystemMiddleware(backend=backend).tools if tool.name == "read_file"]
+    return middleware
+
+
 MANAGERS = {
     CONTROL: lambda model, options: None,
     "elbowroom": lambda model, options: _elbowroom(options),
     "auto_recall": lambda model, options: _elbowroom(options, auto_recall=True),
     "langchain": _langchain,
-    "deepagents": lambda model, options: contenders.deepagents_summarization(model),
+    "deepagents": lambda model, options: _deepagents(model),
 }
 
 
@@ -55,9 +64,10 @@ class Meter(BaseCallbackHandler):
     """Counts every call to the model, a summary's too, and writes it to a transcript."""
 
     def __init__(self):
-        self.tokens, self.largest, self.transcript = 0, 0, []
+        self.tokens, self.largest, self.transcript, self.request = 0, 0, [], []
 
     def on_chat_model_start(self, serialized, messages, **_):
+        self.request = messages[0]
         self.transcript.append(f"===== request\n{get_buffer_string(messages[0])}")
 
     def on_llm_end(self, response, **_):
@@ -76,7 +86,7 @@ def run(task_name, manager, seed, options, cache):
     agent = create_agent(
         model, [task.tool], system_prompt=task.system, middleware=middleware, checkpointer=InMemorySaver()
     )
-    unsent, failures = task.opening(), []
+    unsent, failures, said = task.opening(), [], {}
 
     def say(text):
         """A model that is caught in a loop is stopped. A turn that fails has no answer."""
@@ -84,15 +94,20 @@ def run(task_name, manager, seed, options, cache):
         calls = 2 * STEPS if task_name == "payouts" else 4
         config = {"configurable": {"thread_id": "1"}, "recursion_limit": calls * (3 if manager == "langchain" else 2)}
         try:
-            return agent.invoke({"messages": messages}, config)["messages"][-1].text
-        except GraphRecursionError:
-            return ""
+            history = agent.invoke({"messages": messages}, config)["messages"]
+            said.update(dict.fromkeys(message.text for message in history))
+            return history[-1].text
         except Exception as error:
             failures.append(error)
             print(f"{manager}, {task_name}, seed {seed}: {error!r:.200}", file=sys.stderr)
             return ""
 
-    task.play(say)
+    def is_in_window(word):
+        """Whether the last request had the message or the result in which the word first came up."""
+        source = next((text for text in said if word in text), None)
+        return any(message.text == source for message in meter.request)
+
+    task.play(say, is_in_window)
     if options.transcripts:
         options.transcripts.mkdir(parents=True, exist_ok=True)
         (options.transcripts / f"{task_name}-{seed}-{manager}.txt").write_text("\n".join(meter.transcript), "utf-8")
@@ -110,6 +125,7 @@ def row(task_name, manager, runs):
         "manager": manager,
         "steps right": f"{total['work']}/{STEPS * len(runs)}",
         "answers right": f"{total['right']}/{total['asked']}" if total["asked"] else None,
+        "of what had left": f"{total['gone_right']}/{total['gone']}" if total["gone"] else None,
         "made up": total["made_up"] if total["asked"] else None,
         "repeated actions": None if total["asked"] else total["repeated"],
         "failed turns": total["failures"],

@@ -8,7 +8,7 @@ import pytest
 from elbowroom import ExcerptsRecalled, count_tokens
 from tests.support import agents
 from tests.support.agents import SUMMARY, asks_for_summary, prose
-from tests.support.provider import Reply
+from tests.support.provider import Reply, in_order
 
 ANSWER = "The walrus enclosure was painted by Quorvane."
 QUESTION = "Who painted the walrus enclosure?"
@@ -130,3 +130,27 @@ def test_excerpts_go_when_their_source_is_edited(provider):
     agent.history[2] = agent.history[2].model_copy(update={"content": "No news."})
     agent.say("Good.")
     assert "Quorvane" not in provider.requests[-1].text
+
+
+def after_calls(start, provider, *calls):
+    provider.script = in_order(Reply(calls=list(calls)))
+    agent = start(auto_recall=True, compaction_method="rolling")
+    for said in ("Fetch them.", prose(500, 3), prose(500, 4), "Thanks."):
+        agent.say(said)
+    agent.chat.compact(keep=2)
+    return agent
+
+
+def test_each_of_several_calls_at_once_comes_with_its_own_result(start, provider):
+    agent = after_calls(start, provider, *(("fetch", {"name": f"A145{n}", "size": 150}) for n in range(6)))
+    agent.say("What is at the start of A1454?")
+    assert set(re.findall(r"A145\d", recalled(provider.requests[-1])[0])) == {"A1454"}
+    assert "Start of A1454" in agent.chat.read(
+        *(getattr(agent.chat.recall("A1454")[0], name) for name in ("id", "page"))
+    )
+
+
+def test_a_call_about_a_secret_does_not_come_unasked(start, provider):
+    agent = after_calls(start, provider, ("fetch", {"name": "password of host H7731", "size": 150}))
+    agent.say("What is at the start of H7731?")
+    assert recalled(provider.requests[-1]) == [] and agent.chat.recall("H7731")

@@ -13,7 +13,7 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cache
 from itertools import count, islice
@@ -48,9 +48,10 @@ class Match:
     id: str
     text: str
     """An excerpt. That of a tool's result opens with its call."""
-    start: int
-    """Where the match is, in the text or else in its call."""
+    verbatim: str
+    """A little of the text from the match on, just as it stands there."""
     is_in_call: bool
+    """Whether the match is only in a call that is too long to be shown whole."""
     coverage: float
     """The share of the query's terms, by their rarity, that the excerpt holds."""
     terms: int
@@ -59,6 +60,8 @@ class Match:
     """Those among them that few other texts have."""
     is_named: bool
     """Whether it holds an identifier from the query."""
+    earlier: tuple[str, ...] = ()
+    """Earlier answers to the same call that were much the same, newest first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,10 +110,6 @@ class Index:
         entry = self._entries[self._serials[id]]
         return entry.text[entry.body :]
 
-    def call(self, id: str) -> str:
-        entry = self._entries[self._serials[id]]
-        return entry.text[: entry.body].removesuffix("\n")
-
     def __len__(self) -> int:
         return len(self._serials)
 
@@ -155,7 +154,7 @@ class Index:
     def search(self, query: str, limit: int) -> list[Match]:
         """The best matches first: texts that hold the query itself, then its identifiers, then its words.
 
-        Among equals, the one added later wins. Of several that say nearly the same, only the best is given.
+        Among equals, the one added later wins. Of several that say nearly the same, only the newest is given.
         """
         parsed = Query.parse(query)
         if not parsed.literal or limit <= 0:
@@ -190,11 +189,19 @@ class Index:
             candidates = sorted(verbatim.union(named, scores), reverse=True)
             shortlist = heapq.nlargest(limit + _SHORTLIST, candidates, key=rough)
             about = {serial for serial in shortlist[: _SHORTLIST // 4] if serial in named}
-            best: list[int] = []
+            groups: list[list[int]] = []
             for serial in sorted(shortlist, key=fine, reverse=True):
-                if len(best) < limit and not any(self._repeats(serial, other, match) for other in best):
-                    best.append(serial)
-            return list(map(match, best))
+                if group := next((each for each in groups if self._repeats(serial, each[0], match)), None):
+                    group.append(serial)
+                elif len(groups) < limit:
+                    groups.append([serial])
+            newest_first = (sorted(group, reverse=True) for group in groups)
+            return [
+                replace(
+                    match(newest), earlier=tuple(self._entries[each].id for each in rest if self._entries[each].body)
+                )
+                for newest, *rest in newest_first
+            ]
 
     def _repeats(self, serial: int, other: int, match: Callable[[int], Match]) -> bool:
         """Two texts that differ in a word may be about two things, unless they answer the very same call."""
@@ -203,19 +210,27 @@ class Index:
             return False
         if not one.body:
             return one.folded == two.folded
-        return SequenceMatcher(None, match(serial).text.split(), match(other).text.split()).ratio() >= _ALIKE
+        first, second = match(serial), match(other)
+        is_alike = SequenceMatcher(None, first.text.split(), second.text.split()).ratio() >= _ALIKE
+        return is_alike and first.coverage == second.coverage
 
     def _match(self, entry: _Entry, query: Query, offset: int | None, weights: Mapping[str, float]) -> Match:
         call, body = entry.text[: entry.body], entry.text[entry.body :]
-        is_long_call = entry.body > _SHORT_CALL
-        start, end = _span(entry, query, offset, weights, skipped=0 if is_long_call else entry.body)
-        if is_in_call := is_long_call and start < entry.body and end > 0:
-            text = f"{excerpt(call, start, end)}\n[result] {excerpt(body, 0, 0, _SHORT_CALL)}"
-        else:
-            start, end = max(0, start - entry.body), max(0, end - entry.body)
-            text = excerpt(body, start, end)
-            if call.count("\n") > 1:  # It has arguments.
-                text = f"{excerpt(call, 0, 0, _SHORT_CALL)}\n[result] {text}"
+        # What the call says is known, so the result is searched for the rest.
+        start, end = _span(entry, query, offset, weights, skipped=entry.body)
+        text, opening = excerpt(body, start - entry.body, end - entry.body), (0, 0)
+        if is_long_call := entry.body > _SHORT_CALL:
+            opening = _span(
+                replace(entry, text=call, folded=entry.folded[: entry.body]),
+                query,
+                offset if (offset or 0) < entry.body else 0,
+                weights,
+                skipped=0,
+            )
+        if is_in_call := is_long_call and start == end:
+            start, text = opening[0], f"{excerpt(call, *opening)}\n[result] {excerpt(body, 0, 0, _SHORT_CALL)}"
+        elif call.count("\n") > 1:  # It has arguments.
+            text = f"{excerpt(call, *opening, _SHORT_CALL)}\n[result] {text}"
         searched = fold(f"{call[:_SHORT_CALL]} {indexable(text)}")
         held = [term for term in query.terms if term in weights and holds(searched, term)]
         whole = sum(weights.get(term, self._weight(1)) for term in query.terms)
@@ -223,7 +238,7 @@ class Index:
         return Match(
             id=entry.id,
             text=text,
-            start=start,
+            verbatim=entry.text[start : min(start + _SHORT_CALL, entry.body - 1 if is_in_call else len(entry.text))],
             is_in_call=is_in_call,
             coverage=sum(map(weights.__getitem__, held)) / whole if whole else 0,
             terms=len(held),
@@ -323,7 +338,7 @@ def _closeness(entry: _Entry, query: Query, needle: str) -> tuple[bool, ...]:
 def _span(
     entry: _Entry, query: Query, offset: int | None, weights: Mapping[str, float], skipped: int
 ) -> tuple[int, int]:
-    """The stretch of a text that its excerpt must show, past the first `skipped` characters, which are shown anyway."""
+    """The stretch of a text that its excerpt must show, past the first `skipped` characters."""
     shown = entry.folded[:skipped]
     literals = [
         (fold(query.literal), entry.folded),
@@ -343,7 +358,7 @@ def _span(
             for term in sorted(weights, key=weights.__getitem__, reverse=True)
             if (place := entry.folded.find(root(term), skipped)) >= 0
         )
-        offset = offset or max(skipped, next(found, 0) - _PASSAGE_SIZE // 4)
+        offset = offset if offset and offset >= skipped else max(skipped, next(found, 0) - _PASSAGE_SIZE // 4)
     offset = offset or 0
     start, end = densest(entry.folded[offset : offset + _PASSAGE_SIZE], weights)
     return (offset + start, offset + end) if end or not skipped else (skipped, skipped)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
+from elbowroom.messages.parts import ToolCall
+
 if TYPE_CHECKING:
     from elbowroom.history.search import Index
 
@@ -15,12 +17,19 @@ T = TypeVar("T")
 class Origin:
     """Where an item comes from."""
 
+    id: str
+    """That of its message or summary."""
     source: str
     """Who wrote it, or the tool that returned it."""
     time: float | None = None
+    tokens: int = 0
+    """Those of its message, or of the message that called for it if that has more."""
+    is_whole: bool = True
+    """Whether its text is all that its message holds."""
     is_from_tool: bool = False
-    call: str = ""
-    """For a tool's result, the id of the message that called for it."""
+    call: ToolCall | None = None
+    caller: str = ""
+    """For a tool's result: its call, and the id of the message that made it."""
 
 
 @dataclass(frozen=True, slots=True)

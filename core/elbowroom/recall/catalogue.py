@@ -1,27 +1,26 @@
 """Turns messages and summaries into the items that recall searches. A call and its result are one item."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from elbowroom import tools
 from elbowroom.history import transcript
-from elbowroom.history.answers import answers
+from elbowroom.history.answers import answers, place_of_call
 from elbowroom.history.compaction_state import Record
 from elbowroom.history.entries import Entry, fingerprint
 from elbowroom.history.search_cache import Item, Origin
-from elbowroom.messages.parts import Message, ToolCall
+from elbowroom.messages.parts import Message, ToolCall, ToolResult
 from elbowroom.util.strings import encodable
-
-_Calls = Sequence[tuple[ToolCall, Entry]]
-"""The calls that one message answers, each with the message that made it."""
 
 
 def of_summaries(records: Sequence[Record]) -> dict[str, Item]:
     """By the id of their compaction."""
     return {
         record.report.id: Item(
-            fingerprint(text), partial(_summary_text, text), Origin("summary", record.summary.end or record.report.time)
+            fingerprint(text),
+            partial(_summary_text, text),
+            Origin(record.report.id, "summary", record.summary.end or record.report.time, len(text)),
         )
         for record in records
         if record.summary and (text := record.summary.text)
@@ -29,45 +28,60 @@ def of_summaries(records: Sequence[Record]) -> dict[str, Item]:
 
 
 def of_messages(entries: Sequence[Entry], skipped: Collection[str], times: Mapping[str, float]) -> dict[str, Item]:
-    """By id, without the `skipped` ones. `times` says when some of them were first seen."""
-    answered = dict(_calls_by_result(entries))
-    moved = {(caller.id, call.id) for id, calls in answered.items() if id not in skipped for call, caller in calls}
+    """All but the `skipped` ones. `times` says when some of them were first seen.
+
+    Each result is an item. The key of a message's only item is the message's id.
+    """
+    answered = {entry.id: _calls_answered(entries, place) for place, entry in enumerate(entries) if entry.results}
+    told = {(caller.id, id) for by, calls in answered.items() if by not in skipped for id, (_, caller) in calls.items()}
     items: dict[str, Item] = {}
     time = None
     for entry in entries:
-        time, calls, message = times.get(entry.id, time), answered.get(entry.id, ()), entry.message
-        # Recall's own answers would only repeat what they found.
-        if entry.id in skipped or {call.name for call, _ in calls} == {tools.RECALL.name}:
+        time, message = times.get(entry.id, time), entry.message
+        if entry.id in skipped:
             continue
-        if entry.calls:
-            own = (part for part in message.parts if not (isinstance(part, ToolCall) and (entry.id, part.id) in moved))
-            message = replace(message, parts=tuple(own))
-        if message.parts:
-            mark = entry.mark + len(message.parts) + sum(caller.mark for _, caller in calls)
-            items[entry.id] = Item(mark, partial(_text, message, calls), _origin(message, calls, time), len(items))
+        own = tuple(
+            part
+            for part in message.parts
+            if not (isinstance(part, ToolResult) or (isinstance(part, ToolCall) and (entry.id, part.id) in told))
+        )
+        for number, result in enumerate(message.results):
+            call, caller = answered[entry.id].get(result.call_id, (None, entry))
+            if call is None or call.name != tools.RECALL.name:  # Its own answers would only repeat what they found.
+                is_whole, tokens = len(message.parts) == 1, max(entry.tokens, caller.tokens)
+                origin = Origin(
+                    entry.id, encodable(call.name) if call else "tool", time, tokens, is_whole, True, call, caller.id
+                )
+                item = Item(entry.mark + caller.mark, partial(_result_text, call, result), origin, len(items))
+                items[entry.id if is_whole else f"{entry.id}/{number}"] = item
+        if own:
+            origin = Origin(entry.id, _speaker(message), time, entry.tokens, is_whole=len(own) == len(message.parts))
+            text = partial(_message_text, message if origin.is_whole else replace(message, parts=own))
+            items[entry.id] = Item(entry.mark + len(own), text, origin, len(items))
     return items
 
 
-def _calls_by_result(entries: Sequence[Entry]) -> Iterator[tuple[str, _Calls]]:
-    callers: dict[str, Entry] = {}
-    for place, entry in enumerate(entries):
-        if entry.calls:
-            callers |= dict.fromkeys(entry.calls, entry)
-        if entry.results:
-            yield entry.id, [(call, callers[call.id]) for call, _ in answers(entries, place)]
+def _calls_answered(entries: Sequence[Entry], place: int) -> dict[str, tuple[ToolCall, Entry]]:
+    """By their ids, each with the message that made it."""
+    last = place_of_call(entries, place)
+    return {
+        call.id: (call, next(entries[at] for at in range(last, -1, -1) if call.id in entries[at].calls))
+        for call, _ in answers(entries, place)
+    }
 
 
-def _origin(message: Message, calls: _Calls, time: float | None) -> Origin:
-    if message.results:
-        names = ", ".join(dict.fromkeys(call.name for call, _ in calls))
-        return Origin(encodable(names) or "tool", time, is_from_tool=True, call=calls[0][1].id if calls else "")
+def _speaker(message: Message) -> str:
     if message.source:
-        return Origin(f"framework ({message.source})", time)
-    return Origin(f"{message.role} ({encodable(message.name)})" if message.name else message.role, time)
+        return f"framework ({message.source})"
+    return f"{message.role} ({encodable(message.name)})" if message.name and not message.results else message.role
 
 
-def _text(message: Message, calls: _Calls) -> tuple[str, str]:
-    return encodable("\n".join(transcript.spell_part(call) for call, _ in calls)), transcript.spell(message)
+def _result_text(call: ToolCall | None, result: ToolResult) -> tuple[str, str]:
+    return encodable(transcript.spell_part(call)) if call else "", encodable(transcript.spell_part(result))
+
+
+def _message_text(message: Message) -> tuple[str, str]:
+    return "", transcript.spell(message)
 
 
 def _summary_text(text: str) -> tuple[str, str]:

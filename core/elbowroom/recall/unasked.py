@@ -4,16 +4,19 @@ Small models seldom think of searching, and make an answer up instead. But an ex
 tokens on every later call, so a doubtful case gets none.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from elbowroom.compaction.digest import credentials, speakers
+from elbowroom.compaction.digest import credentials, cues, speakers
 from elbowroom.compaction.digest.credentials import Credentials
 from elbowroom.compaction.digest.user_words import Said, readable
 from elbowroom.history import transcript
 from elbowroom.history.entries import Entry, N
+from elbowroom.history.search_cache import Origin
 from elbowroom.history.search_terms import fold, root
+from elbowroom.history.tool_rules import DROP, ToolRules
 from elbowroom.history.usage_state import Recalled
 from elbowroom.host import Host
 from elbowroom.messages import markup
@@ -29,6 +32,8 @@ _SHARE, _LEAST_TOKENS, _MOST_TOKENS = 0.03, 300, 1_000
 _BETWEEN_COMPACTIONS = 5
 """All the excerpts in a request may take so many times that."""
 _EXCERPTS = 3
+_CUT_WORD = re.compile(r"[!-~]{0,200}…[!-~]*")
+"""What is left of a credential that an excerpt begins or ends in cannot be recognised."""
 _SENTENCES = 6
 """Of a longer message, only the first and last are searched for. What lies between is most often pasted."""
 _COVERAGE, _COVERAGE_IF_NAMED = 0.7, 0.4
@@ -42,7 +47,7 @@ async def with_excerpts(host: Host[N], measurement: Measurement[N]) -> tuple[Mea
         return measurement, []
     recall, found = Recall(host, measurement, for_model=True), []
     for sentence in _sentences(newest):
-        found += await recall.search(sentence, _EXCERPTS)
+        found += [(finding, cues.asks(sentence)) for finding in await recall.search(sentence, _EXCERPTS)]
     chosen = await host.mode.work(_chosen, measurement, found)
     if not chosen:
         return measurement, []
@@ -79,8 +84,11 @@ def _sentences(prompt: Entry) -> list[str]:
     return sentences if len(sentences) <= _SENTENCES else [sentences[0], sentences[-1]]
 
 
-def _chosen(measurement: Measurement[Any], found: Sequence[Finding]) -> list[Finding]:
-    """The best that are clearly meant, say something that the request lacks, and fit in the budget."""
+def _chosen(measurement: Measurement[Any], found: Sequence[tuple[Finding, bool]]) -> list[Finding]:
+    """The best that are clearly meant, say something that the request lacks, and fit in the budget.
+
+    Each comes with whether the sentence that found it is a question.
+    """
     count, digest = measurement.reader.counter.text, measurement.compaction.digest
     most = min(max(int(_SHARE * measurement.window.size), _LEAST_TOKENS), _MOST_TOKENS)
     spent = "\n".join(each.text for each in measurement.usage.recalled)
@@ -88,23 +96,36 @@ def _chosen(measurement: Measurement[Any], found: Sequence[Finding]) -> list[Fin
     shown = (entry for entry in measurement.view[:-1] if entry.index is not None)
     window = fold("\n".join(transcript.spell(entry.message) for entry in shown))
     secrets, chosen = Credentials(digest.credentials), list[Finding]()
-    for finding in sorted(found, key=lambda each: each.match.coverage, reverse=True):
+    for finding, is_asked in sorted(found, key=lambda each: each[0].match.coverage, reverse=True):
         match = finding.match
-        is_elsewhere = any(root(term) not in window for term in match.rare_terms)
+        is_elsewhere = (is_asked and match.is_named) or any(root(term) not in window for term in match.rare_terms)
         is_meant = (
             match.coverage >= _COVERAGE_IF_NAMED if match.is_named else match.coverage >= _COVERAGE and match.terms > 1
         )
         if not (is_meant and is_elsewhere):
             continue
         is_new = markup.quote(match.text) not in digest.text + spent
-        if not is_new or finding.origin.source == "summary" or any(each.match.id == match.id for each in chosen):
+        if not (is_new and _may_come_unasked(measurement, finding.origin)) or any(
+            each.match.id == match.id for each in chosen
+        ):
             continue
         # Nobody asked for it, so it must not bring back a credential that the digest leaves out.
         secrets.learn(credentials.in_result(match.text))
-        finding = replace(finding, match=replace(match, text=secrets.scrub(match.text)))
+        finding = replace(finding, match=replace(match, text=secrets.scrub(_CUT_WORD.sub("…", match.text))))
         if len(chosen) < _EXCERPTS and count(_written([*chosen, finding])) <= budget:
             chosen.append(finding)
     return chosen
+
+
+def _may_come_unasked(measurement: Measurement[Any], origin: Origin) -> bool:
+    """Not a summary, which the digest has, nor what the user's rules drop, nor a call that may hold a credential."""
+    if (call := origin.call) is None:
+        return origin.source != "summary"
+    arguments = call.arguments if isinstance(call.arguments, Mapping) else {"input": call.arguments}
+    is_about_a_secret = credentials.are_handled_by(call.name, arguments) or credentials.in_arguments(
+        call.name, arguments
+    )
+    return not is_about_a_secret and ToolRules(measurement.settings.tool_rules).of(call) != DROP
 
 
 def _written(findings: Sequence[Finding]) -> str:

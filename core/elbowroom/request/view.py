@@ -59,12 +59,12 @@ def build(
     and the held messages follow it. Sources: BetaCompactionConfigParam in Anthropic's SDK, and
     `_from_last_compaction` in strands/models/anthropic.py.
     """
-    compaction, reminders = state.compaction, state.usage.additions
+    compaction, additions = state.compaction, state.usage.additions
     cache_point = _digests_cache_point(compaction.cut, kept)
     summary = newest_summary(kept) if compaction.digest.text else None
-    inputs = (compaction, reminders, unbound, rules, tool_rules.given, cache_point, summary, remedies)
+    inputs = (compaction, additions, unbound, rules, tool_rules.given, cache_point, summary, remedies)
     outgoing, start = _resumed(kept, reader, inputs, rules)
-    layout = _Layout(outgoing, kept, compaction, reminders, reader, unbound, tool_rules, remedies)
+    layout = _Layout(outgoing, kept, compaction, additions, reader, unbound, tool_rules, remedies)
     places: Sequence[int] = range(start, len(kept))
     if not start and summary is not None:
         unread = {place for place in range(summary) if kept[place].id not in layout.held}
@@ -86,8 +86,8 @@ class _Layout:
     outgoing: RequestMessages
     kept: Sequence[Entry]
     compaction: CompactionState
-    reminders: Mapping[str, str]
-    """They and any recalled excerpts, by the id of the message that they follow."""
+    additions: Mapping[str, str]
+    """Reminders and recalled excerpts, by the id of the message that they follow."""
     reader: Reader[Any]
     unbound: int
     tool_rules: ToolRules
@@ -125,8 +125,8 @@ class _Layout:
 
     def _add(self, entry: Entry, edit: Edit | None, after: str) -> None:
         """`after` is the id under which its reminder is stored."""
-        if after in self.reminders:
-            reminder = self.reader.spoken(f"{REMINDER}-{after}", "user", self.reminders[after])
+        if after in self.additions:
+            reminder = self.reader.spoken(f"{REMINDER}-{after}", "user", self.additions[after])
             _add_reminded(self.outgoing, entry, edit, self.held, reminder)
         else:
             self.outgoing.add(entry, edit, self.held)

@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from tests.support.agents import prose
 from tests.support.talk import Talk
@@ -65,7 +65,7 @@ def test_answers_to_the_same_call_fold_into_the_newest_and_others_do_not(talk):
         talk.use("status", f"The pump is running. {prose(30)} Checked 0 times.", pump=number)
     hits = found(talk, "pump")
     assert sorted(hit.source for hit in hits) == ["report", "status", "status", "status", "user"]
-    assert sum("Checked 19 times" in hit.text for hit in hits) == 1
+    assert sum("Checked 19 times" in hit.text and "19 more times" in hit.text for hit in hits) == 1
 
 
 def test_an_excerpt_reaches_past_blanks_and_ruled_lines_to_the_answer(talk):
@@ -89,4 +89,21 @@ def test_a_search_for_what_is_still_in_the_window_says_so(talk):
     answer = recall.invoke({"query": "gate code"}, talk.config)
     assert "still in the conversation" in answer and "zebra" in answer
     assert "Still in the window" in talk.chat.command("/recall gate code")
+    assert "Still in the window" in talk.chat.command("/recall what was the gate code")
     assert "still in" not in recall.invoke({"query": "lighthouse"}, talk.config)
+
+
+def test_a_long_call_does_not_hide_its_result(talk):
+    talk.history.append(HumanMessage("Ask the database."))
+    talk.use("sql", f"{prose(300)} packed_by: Priya", query=f"select {prose(60)} where id = 'A1458'")
+    hit = found(talk, "Who packed A1458?")[0]
+    assert "A1458" in hit.text and "Priya" in hit.text and "Priya" in talk.chat.read(hit.id)
+
+
+def test_the_page_of_a_match_in_a_call_is_that_of_its_message(talk):
+    texts = (prose(4000), f"{prose(200, 1)} walrus")
+    calls = [{"id": f"c{n}", "name": "write", "args": {"text": text}} for n, text in enumerate(texts)]
+    talk.history += [HumanMessage("Write."), AIMessage("", tool_calls=calls)]
+    talk.history += [ToolMessage("Written.", tool_call_id=call["id"]) for call in calls]
+    [hit] = found(talk, "walrus")
+    assert hit.page > 1 and "walrus" in talk.chat.read(hit.id, hit.page)
