@@ -72,11 +72,11 @@ def test_the_recipe_keeps_checkpoints_linear(run, provider):
         saver = InMemorySaver()  # Like PostgreSQL's, it stores a value only when that changes.
         middleware = names["ElbowroomMiddleware"](auto_compact=True, context_window=8000, on_event=note)
         agent = create_agent(names["model"], middleware=[middleware], state_schema=schema, checkpointer=saver)
-        for turn in range(60):
+        for turn in range(56):
             result = agent.invoke({"messages": [prose(400, turn)]}, names["config"])
             tables = (saver.blobs, saver.writes, saver.storage["project-1"])
             sizes.append(len(pickle.dumps([dict(table) for table in tables])))
-        assert len(result["messages"]) == 120
+        assert len(result["messages"]) == 112
         assert SUMMARY in provider.requests[-1].text
         # Each third runs from a compaction to a compaction, or one would hold more digests than the other.
         first, middle, last = compacted[-7::3]

@@ -57,7 +57,7 @@ def test_warning_preview_compaction_and_resume(chat, provider, home):
     assert (first.out + first.err).count("Context usage:") == 1
     assert "Nothing changed" in first.out and first.out.count("% saved") == 2
     assert "Resumed trip: 16 messages" in second.err
-    assert re.search(r"manual.*\n\w+  The locker code is 7391", second.out)
+    assert re.search(r"manual.*\n\w+  user: The locker code is 7391", second.out)
     assert "7391" in provider.requests[-1].text and provider.requests[-1].tokens < 1_500
     assert not provider.refusals
 

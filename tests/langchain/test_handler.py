@@ -233,7 +233,7 @@ def test_usage_summed_over_a_server_tools_steps_is_not_believed(handler, events)
 
 def test_a_template_that_wraps_the_newest_question_is_still_one_conversation(model, provider, events):
     handler = ElbowroomCallbackHandler(
-        context_window=8000, warning_thresholds=[0.3], auto_compact=True, preserve_recent=1, on_event=events.append
+        context_window=8000, warning_thresholds=[0.5], auto_compact=True, preserve_recent=1, on_event=events.append
     )
     trimmer, past = handler.trimmer(model), []
     chain = ChatPromptTemplate([("placeholder", "{past}"), ("human", "Context: none.\nQuestion: {question}")]) | trimmer

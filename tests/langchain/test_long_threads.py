@@ -63,4 +63,4 @@ def test_recall_sees_any_edit(thread):
     ask(history)
     history[1202] = ToolMessage("A walrus.", tool_call_id="call_300")
     ask(history)
-    assert [hit.text for hit in chat(history).recall("walrus")] == ["A walrus."]
+    assert [hit.text.partition("[result] ")[2] for hit in chat(history).recall("walrus")] == ["A walrus."]

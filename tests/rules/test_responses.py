@@ -56,7 +56,7 @@ def said(n, text):
 
 
 def function_step(n):
-    call = {"type": "function_call", "name": "f", "arguments": json.dumps({"body": prose(400, n)})}
+    call = {"type": "function_call", "name": "f", "arguments": json.dumps({"body": prose(400 if n % 3 else 40, n)})}
     return call, {"content": [{"type": "text", "text": prose(400, n)}, {"type": "input_image", "image_url": SCREEN}]}
 
 

@@ -36,8 +36,11 @@ class PlannedCompaction(Generic[N]):
     @property
     def gain(self) -> int:
         report = self.plan.record.report
-        # A shorter digest alone is worth having only when the request cannot fit otherwise.
-        is_idle = not (self.plan.leaving or report.stubbed or report.trigger == "overflow")
+        # A shorter digest alone is worth having only when the request may not fit otherwise.
+        is_needed = report.trigger == "overflow" or (
+            report.trigger == "threshold" and self.before.used > self.before.window.room
+        )
+        is_idle = not (self.plan.leaving or report.stubbed or is_needed)
         return 0 if is_idle else self.before.used - self.after.used
 
     @property

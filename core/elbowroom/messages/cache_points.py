@@ -22,7 +22,7 @@ def first_in(content: object) -> str:
     """The first cache point among a message's blocks, as JSON. Empty if there is none."""
     for block in content if isinstance(content, list) else ():
         if point := {_BLOCK: block[_BLOCK]} if isinstance(block, Mapping) and _BLOCK in block else fields_of(block):
-            return json.dumps(point, default=str)
+            return json.dumps(point, default=str, skipkeys=True)
     return ""
 
 
