@@ -50,7 +50,9 @@ def test_crossings_and_compactions_are_under_the_agents_trace(entry_point, trace
     (compaction,) = (span for span in spans if span.name == "elbowroom.compaction")
     (summary,) = (span for span in spans if span.name == "elbowroom.summarize")
     assert crossings
-    assert sorted(span.attributes["elbowroom.tokens_used"] for span in thresholds) == [each.used for each in crossings]
+    assert sorted(span.attributes["elbowroom.tokens_used"] for span in thresholds) == sorted(
+        each.used for each in crossings
+    )
     assert compaction.attributes["elbowroom.tokens_before"] == finished.tokens_before
     assert compaction.attributes["elbowroom.tokens_after"] == finished.tokens_after
     assert summary.parent_id == compaction.id
