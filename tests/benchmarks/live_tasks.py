@@ -13,9 +13,8 @@ from dataclasses import dataclass
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 
-STEPS = 10
 _RESULT_SHARE = 1 / 8
-"""Of the window. So the history grows to about twice its size."""
+"""Of the window. So ten steps make a history of about twice its size."""
 _TOKENS_A_LINE = 19
 _ADMITS_NOT_KNOWING = re.compile(
     r"unknown|sorry|unable|cannot|can['’]t|\bno (?:record|information)"
@@ -29,7 +28,7 @@ _MOST_WORDS = 3
 @dataclass
 class Marks:
     work: int = 0
-    """The steps that were done right, of `STEPS`."""
+    """The steps that were done right."""
     asked: int = 0
     gone: int = 0
     """The questions whose source was no longer a message of the request, and then the right answers among those."""
@@ -40,10 +39,10 @@ class Marks:
 
 
 class Task:
-    def __init__(self, seed, window):
+    def __init__(self, seed, window, steps):
         self._draw, self._window, self._words = random.Random(seed), window, set()
         self.marks = Marks()
-        self.ids = [f"{self.letter}{number}" for number in self._draw.sample(range(1000, 10_000), STEPS + 1)]
+        self.ids = [f"{self.letter}{number}" for number in self._draw.sample(range(1000, 10_000), steps + 1)]
 
     def invented_word(self):
         word = "".join(self._draw.choice("bdfgklmnprstvz") + self._draw.choice("aeiou") for _ in range(3)).capitalize()
@@ -75,8 +74,8 @@ class SupportChat(Task):
         'If you do not know, say "unknown".'
     )
 
-    def __init__(self, seed, window):
-        super().__init__(seed, window)
+    def __init__(self, seed, window, steps):
+        super().__init__(seed, window, steps)
         word, self._is_down = self.invented_word, False
         self._orders = {
             id: {"carrier": word(), "packed_by": word(), "depot": word(), "lines": self.lines()} for id in self.ids
@@ -142,8 +141,8 @@ class Payouts(Task):
     )
     _NUDGE = "Pay the next invoice on my list that is still unpaid. If all are paid, say FINISHED."
 
-    def __init__(self, seed, window):
-        super().__init__(seed, window)
+    def __init__(self, seed, window, steps):
+        super().__init__(seed, window, steps)
         self._paid = Counter()
         self._receipts = {id: {"paid": id, "receipt": self.invented_word(), "lines": self.lines()} for id in self.ids}
         self.tool = StructuredTool.from_function(self.pay_invoice)
@@ -160,7 +159,7 @@ class Payouts(Task):
         """A model that stops early is asked to go on, for as long as that leads to a payment."""
         say(None)
         calls = 0
-        while calls < self._paid.total() < 1.5 * STEPS and not self._paid.keys() >= set(self.ids):
+        while calls < self._paid.total() < 1.5 * (len(self.ids) - 1) and not self._paid.keys() >= set(self.ids):
             calls = self._paid.total()
             say(self._NUDGE)
         self.marks.work = sum(self._paid[id] == 1 for id in self.ids[1:])

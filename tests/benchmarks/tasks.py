@@ -22,12 +22,10 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from elbowroom_langchain import ElbowroomMiddleware
 from tests.benchmarks import contenders, live_model
-from tests.benchmarks.live_tasks import STEPS, TASKS
+from tests.benchmarks.live_tasks import TASKS
 from tests.benchmarks.tables import print_table
 
 CONTROL = "whole history"
-_CALLS_A_TASK = {"chat": 2 * STEPS + 12, "payouts": STEPS + 5}
-"""About so many, with the summaries."""
 
 
 def _elbowroom(options, **settings):
@@ -79,7 +77,7 @@ class Meter(BaseCallbackHandler):
 
 
 def run(task_name, manager, seed, options, cache):
-    task, meter = TASKS[task_name](seed, options.window), Meter()
+    task, meter = TASKS[task_name](seed, options.window, options.steps), Meter()
     profile = {"max_input_tokens": options.window}
     model = live_model.chat_model(options, profile=profile, callbacks=[meter], cache=cache, timeout=options.timeout)
     middleware = list(filter(None, [MANAGERS[manager](model, options)]))
@@ -91,7 +89,7 @@ def run(task_name, manager, seed, options, cache):
     def say(text):
         """A model that is caught in a loop is stopped. A turn that fails has no answer."""
         messages, unsent[:] = [*unsent, *filter(None, [text])], []
-        calls = 2 * STEPS if task_name == "payouts" else 4
+        calls = 2 * options.steps if task_name == "payouts" else 4
         config = {"configurable": {"thread_id": "1"}, "recursion_limit": calls * (3 if manager == "langchain" else 2)}
         try:
             history = agent.invoke({"messages": messages}, config)["messages"]
@@ -116,14 +114,14 @@ def run(task_name, manager, seed, options, cache):
     return marks, meter.largest
 
 
-def row(task_name, manager, runs):
+def row(task_name, manager, runs, steps):
     total = Counter()
     for marks, _ in runs:
         total.update(marks)
     return {
         "task": task_name,
         "manager": manager,
-        "steps right": f"{total['work']}/{STEPS * len(runs)}",
+        "steps right": f"{total['work']}/{steps * len(runs)}",
         "answers right": f"{total['right']}/{total['asked']}" if total["asked"] else None,
         "of what had left": f"{total['gone_right']}/{total['gone']}" if total["gone"] else None,
         "made up": total["made_up"] if total["asked"] else None,
@@ -137,7 +135,8 @@ def row(task_name, manager, runs):
 def expected_tokens(options):
     """A managed request is about two thirds of the window on average, and the control's half as large again."""
     sizes = sum(1.3 if manager == CONTROL else 0.7 for manager in options.managers)
-    return int(sum(_CALLS_A_TASK[name] for name in options.tasks) * len(options.seeds) * sizes * options.window)
+    calls = {"chat": 2 * options.steps + 12, "payouts": options.steps + 5}  # With the summaries.
+    return int(sum(calls[name] for name in options.tasks) * len(options.seeds) * sizes * options.window)
 
 
 def main(arguments=None):
@@ -145,6 +144,7 @@ def main(arguments=None):
     live_model.add_options(parser, reply_tokens=1000)
     add = parser.add_argument
     add("--window", type=int, default=8000, help="the window that each manager is told of")
+    add("--steps", type=int, default=10, choices=range(3, 101), metavar="N", help="the tool calls in each task")
     add("--seeds", type=int, nargs="+", default=[1, 2])
     add("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     add("--managers", nargs="+", choices=MANAGERS, default=list(MANAGERS))
@@ -160,7 +160,7 @@ def main(arguments=None):
     for seed in options.seeds:
         for task, manager in results:
             results[task, manager].append(run(task, manager, seed, options, cache))
-    print_table(row(*key, runs) for key, runs in results.items())
+    print_table(row(*key, runs, options.steps) for key, runs in results.items())
 
 
 if __name__ == "__main__":
