@@ -126,7 +126,7 @@ def test_replay_tells_a_manager_that_forgets_from_one_that_does_not(tmp_path, ca
     messages += [said("user", "Delete some."), *used("delete", "run", json.dumps({"keys": keys[::40]}), "Deleted.")]
     path = saved(tmp_path / "run.json", {"system": "Be brief.", "messages": messages})
 
-    contenders = ["strands-default", "elbowroom-strands", "elbowroom-langchain"]
+    contenders = ["strands-default", "elbowroom-strands", "elbowroom-langchain", "elbowroom-client"]
     replay.main([str(path), "--window", "6000", "--contenders", *contenders])
 
     sliding, *ours = table(capsys.readouterr().out)

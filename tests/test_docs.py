@@ -3,6 +3,7 @@
 import pickle
 import re
 import sys
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,8 @@ from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 
 from elbowroom import CompactionFinished
-from tests.support.agents import SUMMARY, prose
+from tests.support.agents import SUMMARY, asks_for_summary, prose
+from tests.support.provider import Reply
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,11 +26,13 @@ def examples(page):
 
 @pytest.fixture
 def run(provider, monkeypatch, tmp_path):
-    """Runs a page's examples in order, with the strict provider in Anthropic's place."""
+    """Runs a page's examples in order, with the strict provider in Anthropic's and OpenAI's place."""
     provider.window = 200_000
     monkeypatch.chdir(tmp_path)
     for name, value in {"HOME": tmp_path, "ANTHROPIC_BASE_URL": provider.url, "ANTHROPIC_API_KEY": "testing"}.items():
         monkeypatch.setenv(name, str(value))
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "testing")
     monkeypatch.delenv("ANTHROPIC_API_URL", raising=False)
 
     def run(page):
@@ -83,6 +87,24 @@ def test_the_recipe_keeps_checkpoints_linear(run, provider):
         return (sizes[last] - sizes[middle]) / (last - middle) / ((sizes[middle] - sizes[first]) / (middle - first))
 
     assert growth(names["DeltaState"]) < 1.15 < 1.4 < growth(None)
+
+
+def test_every_loop_on_a_wrapped_client_outlives_its_window_and_can_recall(run, provider):
+    steps, recalled = cycle(range(14)), []
+
+    def script(request):
+        if asks_for_summary(request) or not request.tools:
+            return Reply(SUMMARY)
+        if (step := next(steps)) < 12:
+            return Reply(calls=[("get_order", {"order_id": f"B{step}X {prose(300, step)}"})])
+        if step == 12:
+            return Reply(calls=[("elbowroom_recall", {"query": "B1X"})])
+        recalled.append("B1X" in request.blocks[-1].text and SUMMARY in request.text)
+        return Reply("It has left.")
+
+    provider.script, provider.window = script, 8000
+    run(ROOT / "docs" / "sdks.md")
+    assert recalled == [True] * 4
 
 
 def test_the_tiny_integration_outlives_its_window(run, provider):

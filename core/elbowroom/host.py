@@ -17,6 +17,7 @@ from elbowroom.history.reader import Format, History
 from elbowroom.history.state import State
 from elbowroom.keeping.cache import ConversationCache
 from elbowroom.keeping.keeper import Keeper
+from elbowroom.keeping.side_calls import WithSideCalls
 from elbowroom.keeping.stores import ByPrefix, StateStore
 from elbowroom.turn import Change, ConversationData, Turn
 from elbowroom.util.run_mode import RunMode
@@ -53,6 +54,10 @@ class Host(Generic[N]):
         turn = self.turn
         is_open = turn.open_turn is not None and turn.open_turn.is_alive(turn.key.conversation_id)
         return turn.is_busy or self.cache.in_turn or is_open
+
+    @property
+    def is_aside(self) -> bool:
+        return isinstance(self._kept_by_room, WithSideCalls) and self._kept_by_room.is_aside
 
     def busy_error(self, action: str) -> ElbowroomError:
         advice = self.turn.open_turn.advice if self.turn.open_turn else ""
@@ -155,7 +160,8 @@ class Host(Generic[N]):
         if self.turn.store is not None:
             return self.turn.store
         if self._kept_by_room is None:
-            self._kept_by_room = self._keeper.store(self.turn.key, self.turn.byte_store, self.mode, self.in_call)
+            turn = self.turn
+            self._kept_by_room = self._keeper.store(turn.key, turn.byte_store, self.mode, self.in_call, turn.is_remote)
         return self._kept_by_room
 
     def _read_messages(self, messages: Sequence[N]) -> tuple[Sequence[N], History]:

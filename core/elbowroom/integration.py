@@ -21,9 +21,10 @@ from elbowroom.keeping.keys import Key
 from elbowroom.keeping.stores import ByteStore, StateStore
 from elbowroom.messages.edits import Edit
 from elbowroom.messages.formats import authors
-from elbowroom.messages.formats.access import fields, first, string
+from elbowroom.messages.formats.access import as_data, fields, first, string
+from elbowroom.messages.formats.blocks import read_call
 from elbowroom.messages.formats.detection import format_of
-from elbowroom.messages.formats.dialects import AnthropicFormat, ConverseFormat
+from elbowroom.messages.formats.dialects import AnthropicFormat, ConverseFormat, ResponsesFormat
 from elbowroom.messages.formats.json_format import JsonFormat
 from elbowroom.messages.formats.langchain import LangChainFormat
 from elbowroom.messages.formats.requests import read_request, read_tool
@@ -83,6 +84,7 @@ __all__ = [
     "Record",
     "Reply",
     "Request",
+    "ResponsesFormat",
     "RetryPolicy",
     "Room",
     "RunMode",
@@ -95,6 +97,7 @@ __all__ = [
     "Text",
     "Tool",
     "Turn",
+    "as_data",
     "as_text",
     "authors",
     "changes",
@@ -106,6 +109,7 @@ __all__ = [
     "format_of",
     "holds_history",
     "limits_for",
+    "read_call",
     "read_file",
     "read_request",
     "read_tool",

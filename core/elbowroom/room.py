@@ -1,6 +1,6 @@
 """Where an integration starts. It describes each conversation as a `Turn`, and the room does the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -31,7 +31,11 @@ class Room:
 
     def conversation(self, read_turn: ReadTurn[N]) -> Conversation:
         """The user's handle. Each of its methods reads the turn afresh."""
-        return Conversation(self.engine, partial(Host, self.keeper, source=read_turn))
+        return Conversation(self.engine, self.hosts(read_turn))
+
+    def hosts(self, read_turn: ReadTurn[N]) -> Callable[[RunMode], Host[N]]:
+        """What a subclass of `Conversation` passes to its base."""
+        return partial(Host, self.keeper, source=read_turn)
 
     async def measure(self, turn: Turn[N], mode: RunMode, in_call: bool = False) -> Measurement[N]:
         """The conversation as it stands, with the request that it adds up to. Nothing is compacted, said or stored."""

@@ -53,6 +53,8 @@ class Reply(Generic[N]):
     """Both are part of `input_tokens`."""
     model: str = ""
     """The model that answered, in the provider's words."""
+    items: Sequence[N] = ()
+    """The same as `message`, where it joins the history as several."""
 
 
 RetryPolicy = Callable[[Exception], Awaitable[float | None]]

@@ -9,6 +9,7 @@ from strands.agent.conversation_manager import SummarizingConversationManager
 
 from elbowroom_langchain import ElbowroomMiddleware
 from elbowroom_strands import ElbowroomConversationManager, ElbowroomPlugin
+from tests.benchmarks.client_rig import ClientRig
 from tests.benchmarks.langchain_rig import LangChainRig
 from tests.benchmarks.strands_rig import StrandsRig
 
@@ -52,12 +53,13 @@ def _on_langchain(manage):
 
 
 def elbowroom_with(**settings):
-    """Elbowroom's three contenders, with more settings than `auto_compact`."""
+    """Elbowroom's contenders, with more settings than `auto_compact`."""
     settings = {"auto_compact": True} | settings
     return {
         "elbowroom-strands": _on_strands(lambda: {"conversation_manager": ElbowroomConversationManager(**settings)}),
         "elbowroom-plugin": _on_strands(lambda: {"plugins": [ElbowroomPlugin(**settings)]}),
         "elbowroom-langchain": _on_langchain(lambda model: ElbowroomMiddleware(**settings)),
+        "elbowroom-client": partial(ClientRig, settings=settings),
     }
 
 

@@ -1,7 +1,8 @@
-"""The design's promises, each run over every entry point of both frameworks, against the strict provider.
+"""The design's promises, each run over every entry point, against the strict provider.
 
 A test that takes `start` runs on Anthropic's API on every entry point. It runs again on Gemini's and on OpenAI's
-Responses API, each on one entry point of each framework, unless it names a dialect itself or is marked `not_on`.
+Responses API, each on one entry point of each framework and the latter on a wrapped client too, unless it names a
+dialect itself or is marked `not_on`.
 """
 
 import zlib
@@ -32,13 +33,14 @@ def _repeats(test_name):
         for framework in (agents.STRANDS, agents.LANGCHAIN):
             entry_point = framework[turn % len(framework)]
             yield pytest.param((entry_point, dialect), id=f"{entry_point}-{dialect}")
+    yield pytest.param(("client", "responses"), id="client-responses")
 
 
 @pytest.fixture
 def start(request, provider):
     entry_point, dialect = request.param
     for mark in request.node.iter_markers("not_on"):
-        if dialect in mark.args:
+        if {dialect, entry_point, f"{entry_point}-{dialect}"}.intersection(mark.args):
             pytest.skip(mark.kwargs["reason"])
     return partial(_start, entry_point, provider, dialect)
 

@@ -59,7 +59,10 @@ def test_it_says_nothing_of_another_server(roomy, provider):
     provider.script = in_order(SMALL_WINDOW)
     roomy.say("Go on.")
     with StrictProvider(window=200_000) as other:
-        assert roomy.resumed(provider=other).chat.status().window == 200_000
+        moved = roomy.resumed(provider=other)
+        if moved.entry_point == "client":  # It has no server until it makes a call.
+            moved.say("Go on.")
+        assert moved.chat.status().window == 200_000
 
 
 def test_it_says_nothing_once_the_model_states_another_window(roomy, provider):

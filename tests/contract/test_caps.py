@@ -25,6 +25,8 @@ def pdf(pages, number=0):
 
 def attach(agent, text, *files):
     """Each file is its format and its bytes."""
+    if agent.entry_point == "client":
+        return agent.send(agent.calls.user(text, *((TYPES[format], data) for format, data in files)))
     if agent.entry_point in agents.STRANDS:
         name = f"file {len(agent.provider.requests)}"
         blocks = [

@@ -8,7 +8,7 @@ import pytest
 from elbowroom import ContextTooLargeError
 from tests.contract.test_caps import attach
 from tests.support import agents
-from tests.support.agents import SUMMARY, agent_calls, asks_for_summary, png, prose
+from tests.support.agents import OWN_LOOPS, SUMMARY, agent_calls, asks_for_summary, png, prose
 from tests.support.provider import Refusal, Reply, in_order
 
 GARBLED = Refusal(400, "Tool call validation failed: parameters for tool fetch did not match schema")
@@ -44,8 +44,8 @@ def long_talk(start, provider):
 @pytest.fixture
 def with_our_tools(start):
     agent = start(auto_compact=True)
-    if agent.entry_point == "trimmer":
-        pytest.skip("A trimmer offers only the tools that are bound to it.")
+    if agent.entry_point in OWN_LOOPS:
+        pytest.skip("It offers only the tools that its caller lists.")
     return agent
 
 

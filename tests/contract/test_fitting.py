@@ -5,7 +5,16 @@ from itertools import pairwise
 import pytest
 
 from elbowroom import CompactionFinished, ContextTooLargeError
-from tests.support.agents import SUMMARY, agent_calls, asks_for_summary, document, prose, summary_calls, worker
+from tests.support.agents import (
+    SUMMARY,
+    agent_calls,
+    asks_for_summary,
+    document,
+    prose,
+    small_model,
+    summary_calls,
+    worker,
+)
 from tests.support.provider import ALL_DIALECTS, Refusal, Reply, in_order
 
 
@@ -119,7 +128,7 @@ def test_when_nothing_can_fit_the_error_says_why_and_nothing_is_sent(start, prov
 
 
 def test_too_many_pins_leave_the_conversation_usable(start, provider):
-    agent = start(auto_compact=True)
+    agent = start(model=small_model(start), auto_compact=True)
     with pytest.raises(ContextTooLargeError, match="Unpin"):
         for turn in range(60):
             agent.say(prose(300, turn))

@@ -21,11 +21,19 @@ def agent(start, provider):
     return agent
 
 
+def contents(messages):
+    return [
+        each["content"] if isinstance(each, dict) and "content" in each else getattr(each, "content", each)
+        for each in messages
+    ]
+
+
 def next_request(agent):
     agent.say("And now?")
     return agent_calls(agent.provider)[-1]
 
 
+@pytest.mark.not_on("client-responses", reason="It counts messages, and there reasoning is one more.")
 def test_a_preview_changes_nothing_and_calls_no_model(agent, provider):
     status, calls, events = agent.chat.status(), len(provider.requests), len(agent.events)
     preview = agent.chat.compact(keep=4, preview=True)
@@ -55,6 +63,7 @@ def test_a_manual_compaction_is_stored_with_no_turn_after_it(agent):
     assert SUMMARY in next_request(resumed).text
 
 
+@pytest.mark.not_on("client", reason="A client has no model until it makes a call.")
 def test_a_process_that_has_made_no_call_can_summarize(agent):
     assert agent.resumed().chat.compact(keep=4).fallback is None
 
@@ -75,6 +84,7 @@ def test_a_manual_compaction_during_a_turn_is_skipped(agent, provider):
     assert [report.skipped for report in reports] == ["busy"]
 
 
+@pytest.mark.not_on("client-responses", reason="It counts messages, and there reasoning is one more.")
 def test_the_messages_asked_for_are_kept_whole_or_the_report_says_why_not(agent, provider):
     report = agent.chat.compact(keep=20)
     assert (report.messages_after, report.stubbed, report.remarks) == (20, 0, ())
@@ -93,9 +103,7 @@ def test_undo_restores_each_step_exactly_and_keeps_later_turns(agent):
     agent = agent.resumed()
     for messages, request in reversed(steps):
         assert agent.chat.undo()
-        assert [each["content"] if isinstance(each, dict) else each.content for each in agent.messages][
-            : len(messages)
-        ] == [each["content"] if isinstance(each, dict) else each.content for each in messages]
+        assert contents(agent.messages)[: len(messages)] == contents(messages)
         restored = next_request(agent)
         assert restored.blocks[: len(request.blocks)] == request.blocks
         assert "A later turn." in restored.text
@@ -166,6 +174,7 @@ def test_bad_input_gets_a_clear_error(start, mistake, message):
         mistake(agent.chat)
 
 
+@pytest.mark.not_on("client-responses", reason="It counts messages, and there reasoning is one more.")
 async def test_each_method_has_an_async_twin(agent):
     chat = agent.chat
     key, pin = await chat.aremember("A note."), await chat.apin(agent.messages[0])

@@ -82,6 +82,7 @@ def test_the_system_prompt_counts_from_the_first_request(start):
 @pytest.mark.parametrize(
     ("dialect", "model_id", "window"), [("openai", "gpt-5", 272_000), ("anthropic", "claude-opus-4-7", 1_000_000)]
 )
+@pytest.mark.not_on("client", reason="A client has no model until it makes a call.")
 def test_the_window_is_what_the_model_takes_as_input(start, dialect, model_id, window):
     assert start(dialect, model={"window": None, "model_id": model_id}).chat.status().window == window
 

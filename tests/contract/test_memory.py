@@ -40,6 +40,9 @@ def edit(agent, old, new):
         agent.agent.update_state(agent.config, {"messages": changes})
     elif agent.entry_point == "trimmer":
         agent.history[place + 1 : place + (2 if new else 3)] = [HumanMessage(new)] if new else []
+    elif agent.entry_point == "client":
+        following = next(at for at in range(place + 1, len(agent.history)) if "Send parcel" in str(agent.history[at]))
+        agent.history[place : place + 1 if new else following] = [agent.calls.user(new)] if new else []
     elif new:
         agent.messages[place]["content"][0]["text"] = new
     else:

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from elbowroom import ElbowroomError
 from elbowroom_langchain import ElbowroomCallbackHandler
-from tests.support.agents import SUMMARY, agent_calls, document, prose, worker
+from tests.support.agents import OWN_LOOPS, SUMMARY, agent_calls, document, prose, worker
 from tests.support.provider import Reply, in_order
 
 FACTS = {
@@ -56,8 +56,8 @@ def test_the_model_can_search_and_then_read(agent):
 
 def test_the_recall_tool_arrives_with_the_first_compaction(start, provider):
     agent = start()
-    if agent.entry_point == "trimmer":
-        pytest.skip("A trimmer offers only the tools that are bound to it.")
+    if agent.entry_point in OWN_LOOPS:
+        pytest.skip("It offers only the tools that its caller lists.")
     for turn in range(3):
         agent.say(prose(700, turn))
     assert provider.requests[-1].tools == ["fetch"]
@@ -85,13 +85,14 @@ def test_a_stub_names_the_id_under_which_its_pages_are_read(start, provider):
 
 def test_one_conversation_cannot_read_anothers(agent):
     [hit, *_] = agent.chat.recall("rounding rule")
-    other = agent.resumed(id="talk-2", **{"history": []} if agent.entry_point == "trimmer" else {})
+    other = agent.resumed(id="talk-2", **{"history": []} if agent.entry_point in OWN_LOOPS else {})
     other.say("Hello")
     assert other.chat.recall("rounding rule") == []
     with pytest.raises(ElbowroomError):
         other.chat.read(hit.id)
 
 
+@pytest.mark.not_on("client-responses", reason="It counts messages, and there reasoning is one more.")
 def test_export_holds_the_whole_conversation_and_its_summaries(agent):
     markdown, data = agent.chat.export(), json.loads(agent.chat.export("json"))
     places = [markdown.index(text) for text in (*FACTS.values(), SUMMARY, "Thanks.")]

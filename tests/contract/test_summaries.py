@@ -94,6 +94,7 @@ def test_the_report_has_what_it_takes_to_price_the_summary(provider):
     assert report.summary_wait > 0 and not report.summarized_ahead
 
 
+@pytest.mark.not_on("client-responses", reason="It counts messages, and there reasoning is one more.")
 def test_a_function_gets_the_prompt_the_focus_and_only_what_leaves(start):
     agent = start(summarizer=numbering(requests := []), summary_prompt="Be terse.")
     for turn in range(4):

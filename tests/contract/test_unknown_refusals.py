@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.agents import SUMMARY, asks_for_summary, prose
+from tests.support.agents import OWN_LOOPS, SUMMARY, asks_for_summary, prose
 from tests.support.provider import Refusal, Reply, in_order
 
 
@@ -19,8 +19,8 @@ def test_a_server_that_refuses_our_tools_gets_none(start, provider, caplog, word
 
     provider.script = script
     agent = start("openai", auto_compact=True)
-    if agent.entry_point == "trimmer":
-        pytest.skip("A trimmer offers only the tools that are bound to it.")
+    if agent.entry_point in OWN_LOOPS:
+        pytest.skip("It offers only the tools that its caller lists.")
     for turn in range(8):
         agent = agent.resumed() if turn == 4 else agent
         assert agent.say(prose(800, turn)) == "Fine."

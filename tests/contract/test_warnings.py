@@ -5,7 +5,7 @@ import json
 import pytest
 
 from elbowroom import CompactionFinished, CompactionStarted, SettingsError, ThresholdCrossed, UsageUpdated
-from tests.support.agents import agent_calls, prose, worker
+from tests.support.agents import agent_calls, prose, small_model, worker
 from tests.support.provider import ALL_DIALECTS
 
 
@@ -114,7 +114,7 @@ def test_a_smaller_window_can_be_set_and_the_reply_is_not_counted_against_it(sta
 
 
 def test_compaction_comes_early_where_the_reply_would_have_no_room(start, provider):
-    agent = start(model={"max_tokens": 3000}, auto_compact=True)
+    agent = start(model={"max_tokens": 3000} | small_model(start), auto_compact=True)
     for turn in range(20):
         agent.say(prose(300, turn))
     assert agent.chat.compactions()
@@ -136,5 +136,7 @@ def test_exact_counts_are_asked_for_only_near_the_line(start, provider):
     "wrong", [{"auto_compct": True}, {"compact_to": 0.9}, {"summarizer": "claude-haiku"}, {"on_event": []}]
 )
 def test_wrong_settings_fail_at_construction(start, wrong):
+    if "summarizer" in wrong and "client" in start.args:  # There, a model is named by its id.
+        wrong = {"summarizer": 7}
     with pytest.raises(SettingsError):
         start(**wrong)

@@ -12,7 +12,7 @@ from tests.support.provider import ALL_DIALECTS, Reply, StrictProvider, in_order
 
 ROLLING = {"auto_compact": True, "compaction_method": "rolling"}
 MARK = re.compile(r'<elbowroom-cut recall-id="(\w+)">[^<]*</elbowroom-cut>')
-WITH_A_GUARD = ("manager", "plugin", "middleware")
+WITH_A_GUARD = ("manager", "plugin", "middleware", "client")
 
 
 def writing(number, words):

@@ -5,6 +5,7 @@ Each function here gives `say(prompt)`, which takes one turn of a scenario.
 
 import asyncio
 import base64
+import json
 
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
@@ -15,10 +16,12 @@ from strands import tool as strands_tool
 from strands.agent.conversation_manager import NullConversationManager
 
 from elbowroom_langchain import ElbowroomCallbackHandler, ElbowroomMiddleware
+from elbowroom_sdk import Elbowroom
 from elbowroom_strands import ElbowroomConversationManager, ElbowroomPlugin
 from tests.differential.scenarios import Call, File
 from tests.support.agents import SYSTEM, document
 from tests.support.models import langchain_model, strands_model
+from tests.support.sdks import Messages, new_client, plain_calls
 
 _ARGUMENTS = {"name": "old.md", "size": 5}
 _MEDIA_TYPES = {
@@ -109,6 +112,48 @@ def trimmer(scenario, provider, window, is_managed):
     return say
 
 
+def client(scenario, provider, window, is_managed):
+    calls = plain_calls(scenario.dialect, provider, SYSTEM, scenario.model)
+    room, history = (
+        Elbowroom(),
+        [*calls.opening, *(_plain_message(calls, *message) for message in scenario.history)],
+    )
+
+    def ask():
+        client = new_client(scenario.dialect, provider, scenario.is_async)
+        response = calls.resource(room.wrap(client) if is_managed else client).create(**calls.keywords(history))
+        return asyncio.run(response) if scenario.is_async else response
+
+    def say(prompt):
+        history.append(_plain_message(calls, "user", prompt))
+        with room.conversation("1", history):
+            while True:
+                added, text, asked = calls.read(ask())
+                history.extend(added)
+                if not asked:
+                    return text
+                history.extend(calls.results((call, fetch(**calls.arguments(call))) for call in asked))
+
+    return say
+
+
+def _plain_message(calls, role, blocks):
+    ids, others = (
+        [each.id for each in blocks if isinstance(each, Call)],
+        [each for each in blocks if not isinstance(each, Call)],
+    )
+    content = [
+        calls.file(_MEDIA_TYPES[each.format], each.data) if isinstance(each, File) else calls.text(each)
+        for each in others
+    ]
+    if isinstance(calls, Messages):
+        uses = [{"type": "tool_use", "id": id, "name": "fetch", "input": _ARGUMENTS} for id in ids]
+        return {"role": role, "content": content + uses}
+    function = {"name": "fetch", "arguments": json.dumps(_ARGUMENTS)}
+    listed = {"tool_calls": [{"type": "function", "id": id, "function": function} for id in ids]} if ids else {}
+    return {"role": role, "content": content or None, **listed}
+
+
 def _invoke(scenario, runnable, value, **config):
     config["configurable"] = {"thread_id": "1"}
     return asyncio.run(runnable.ainvoke(value, config)) if scenario.is_async else runnable.invoke(value, config)
@@ -133,4 +178,4 @@ def _langchain_block(block):
     return file | ({"type": "image"} if block.format == "png" else {"type": "file", "filename": block.name})
 
 
-AGENTS = {agent.__name__: agent for agent in (manager, plugin, middleware, handler, trimmer)}
+AGENTS = {agent.__name__: agent for agent in (manager, plugin, middleware, handler, trimmer, client)}

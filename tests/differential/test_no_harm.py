@@ -19,7 +19,8 @@ from tests.support.models import MAX_TOKENS
 from tests.support.provider import DIALECTS, Refusal, Reply, StrictProvider
 
 _FIRST, _, _LAST = os.environ.get("HARM_SEEDS", "0-2").partition("-")
-_CASES = list(product(range(int(_FIRST), int(_LAST or _FIRST) + 1), AGENTS, DIALECTS))
+_ALL_CASES = product(range(int(_FIRST), int(_LAST or _FIRST) + 1), AGENTS, DIALECTS)
+_CASES = [case for case in _ALL_CASES if case[1:] != ("client", "bedrock")]  # Neither SDK speaks Converse.
 
 _LARGE_WINDOW = 120_000
 # Other tests are held to the strictest server's rules. Here, what a lenient one takes must go out as it is.

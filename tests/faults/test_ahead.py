@@ -131,7 +131,9 @@ def test_a_request_that_would_not_fit_waits_for_it_once(start, provider, slow):
 
 def edit(agent):
     first = agent.messages[0]
-    if isinstance(first, dict):
+    if agent.entry_point == "client":
+        first["content"] = "Narwhal."
+    elif isinstance(first, dict):
         first["content"] = [{"text": "Narwhal."}]
     elif agent.entry_point == "trimmer":
         first.content = "Narwhal."
@@ -142,6 +144,8 @@ def edit(agent):
 def switch_model(agent):
     if agent.entry_point in agents.STRANDS:
         agent.model.update_config(model_id="claude-opus-4-5")
+    elif agent.entry_point == "client":
+        agent.calls.options["model"] = "claude-opus-4-5"
     else:
         agent.model.model = "claude-opus-4-5"
 

@@ -55,6 +55,14 @@ def test_anthropic_alone(install, wheel):
         assert int(environment.script("exact_count.py", provider.url)) == provider.count_requests[0].tokens
 
 
+@pytest.mark.parametrize(("extra", "absent"), [("anthropic", "openai"), ("openai", "anthropic")])
+def test_a_wrapped_client_alone(install, wheel, extra, absent):
+    environment = install(f"{wheel}[{extra}]")
+    assert not any(map(environment.has, (absent, "strands", "langchain_core")))
+    with StrictProvider(window=2_000, script=lambda request: Reply("Summary: ferries.")) as provider:
+        assert environment.script("with_client.py", extra, provider.url) == "compacted\n"
+
+
 def test_langchain_core_alone(install, wheel):
     environment = install(wheel, "langchain-core")
     assert not environment.has("langgraph")

@@ -8,6 +8,7 @@ import pytest
 from tests.real.services.desktop import notification_desktop
 from tests.real.services.llama import llama_server
 from tests.real.services.postgres import postgres_server
+from tests.real.services.redis import redis_server
 from tests.real.services.s3 import s3_server
 from tests.real.services.tracing import tracing_backend
 
@@ -23,6 +24,12 @@ def llama():
 def postgres():
     with postgres_server() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def redis():
+    with redis_server() as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -25,7 +25,7 @@ def statuses(caplog, server):
     return [status for _, url, _, status, _ in calls if str(url).startswith(server.url)]
 
 
-@pytest.mark.parametrize("entry_point", ["manager", "middleware"])  # One of each framework, since the model is slow.
+@pytest.mark.parametrize("entry_point", ["manager", "middleware", "client"])  # One of each kind, since it is slow.
 async def test_the_window_is_learnt_from_one_refusal_and_then_outlived(entry_point, llama, caplog):
     caplog.set_level(logging.INFO)
     server = llama(CONTEXT)

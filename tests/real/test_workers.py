@@ -7,6 +7,7 @@ from itertools import cycle, pairwise
 from types import SimpleNamespace
 
 import pytest
+from redis import Redis
 from strands.storage import S3Storage
 
 from elbowroom import CompactionFinished, ThresholdCrossed
@@ -41,6 +42,8 @@ class Job:
             return self._kept().resumed()
         if self.entry_point == "trimmer":
             self._kept().history[1:] = history
+        if self.entry_point == "client":
+            self._kept().history[:] = history
         return self._kept()
 
     def say(self, history, text):
@@ -84,11 +87,13 @@ def numbering_summaries(script):
         ("trimmer", storages.PostgresStore),
         ("manager", S3Storage),
         ("plugin", storages.message_log),
+        ("client", Redis.from_url),
     ],
 )
-def test_either_worker_can_take_the_next_turn(entry_point, open_storage, workers, provider, postgres, s3):
+def test_either_worker_can_take_the_next_turn(entry_point, open_storage, workers, provider, postgres, s3, redis):
     provider.window, provider.script = 5000, numbering_summaries(agents.worker(steps=1, size=220))
-    address = s3.new_bucket() if entry_point in agents.STRANDS else postgres.new_database()
+    new_address = s3.new_bucket if entry_point in agents.STRANDS else postgres.new_database
+    address = redis if entry_point == "client" else new_address()
     job = Job(entry_point, open_storage, address, provider.url, provider.window)
     prompts = {f"R{turn}X": f"Request R{turn}X. {agents.prose(30, turn)}" for turn in range(TURNS)}
 

@@ -1,4 +1,4 @@
-"""Every entry point of both frameworks behind one small interface, so that a promise is tested once for all.
+"""Every entry point behind one small interface, so that a promise is tested once for all.
 
     agent = start("middleware", provider, auto_compact=True)
     agent.say("Hello")
@@ -17,10 +17,13 @@ from functools import cache
 
 from tests.support.models import langchain_model, strands_model
 from tests.support.provider import Reply
+from tests.support.sdks import SDK_DIALECTS, new_client, plain_calls
 
 STRANDS = ("manager", "plugin")
 LANGCHAIN = ("middleware", "trimmer")
-ENTRY_POINTS = STRANDS + LANGCHAIN
+ENTRY_POINTS = (*STRANDS, *LANGCHAIN, "client")
+OWN_LOOPS = ("trimmer", "client")
+"""Their caller keeps the history, and lists the tools."""
 
 SYSTEM = "You are a careful assistant."
 SUMMARY = "Summary: the work went well."
@@ -76,9 +79,16 @@ def worker(steps=0, size=100, parallel=1, tool="fetch"):
 
 def start(entry_point, provider, dialect="anthropic", *, storage=None, system=SYSTEM, model=None, **settings):
     """`model` holds keywords for the model. The model knows the provider's window unless they say `window=None`."""
-    kind = {"middleware": Middleware, "trimmer": Trimmer}.get(entry_point, Strands)
+    kind = {"middleware": Middleware, "trimmer": Trimmer, "client": Client}.get(entry_point, Strands)
     model = {"window": provider.window} | (model or {})
-    return kind(entry_point, provider, dialect, storage or kind.new_storage(), system, model, settings)
+    return kind(
+        entry_point, provider, dialect, kind.new_storage() if storage is None else storage, system, model, settings
+    )
+
+
+def small_model(start):
+    """Keywords for a model whose real window is the provider's. On a client, a known model's would be a budget."""
+    return {"model_id": "claude-next"} if start.args[::2] == ("client", "anthropic") else {}
 
 
 @dataclass
@@ -265,3 +275,66 @@ class Trimmer(LangChain):
             if not reply.tool_calls:
                 return reply.text
             self.history += [await self.tools[call["name"]].ainvoke(call, self.config) for call in reply.tool_calls]
+
+
+@dataclass
+class Client(Driver):
+    """A plain loop on a wrapped client. `storage` is a dict. No SDK knows its model's window, so it is a setting."""
+
+    history: list = field(default_factory=list)
+
+    @staticmethod
+    def new_storage():
+        return {}
+
+    def build(self, window, options, settings):
+        from elbowroom_sdk import Elbowroom
+
+        if self.dialect not in SDK_DIALECTS:
+            import pytest
+
+            pytest.skip("Neither SDK speaks this dialect.")
+        self.calls = plain_calls(self.dialect, self.provider, self.system, **options)
+        self.elbowroom = Elbowroom(store=self.storage, **{"context_window": window} | settings)
+        self.client = self.elbowroom.wrap(new_client(self.dialect, self.provider))
+        self.history = list(self.history or self.calls.opening)
+        self.chat = self.elbowroom.conversation(self.id, self.history)
+
+    @property
+    def messages(self):
+        return self.history[len(self.calls.opening) :]
+
+    def say(self, text, images=0):
+        return self.send(self.calls.user(text, *[("image/png", png())] * images))
+
+    def send(self, message):
+        self.history.append(message)
+        with self.chat:
+            while True:
+                text, calls = self._take(self.calls.resource(self.client).create(**self._keywords()))
+                if not calls:
+                    return text
+                self.history += self.calls.results((each, self.chat.answer(each) or self._run(each)) for each in calls)
+
+    async def asay(self, text, images=0):
+        self.history.append(self.calls.user(text, *[("image/png", png())] * images))
+        client = self.elbowroom.wrap(new_client(self.dialect, self.provider, is_async=True))
+        with self.chat:
+            while True:
+                text, calls = self._take(await self.calls.resource(client).create(**self._keywords()))
+                if not calls:
+                    return text
+                results = [(each, await self.chat.aanswer(each) or self._run(each)) for each in calls]
+                self.history += self.calls.results(results)
+
+    def _keywords(self):
+        return self.calls.keywords(self.history, self.chat.tools(self.dialect))
+
+    def _take(self, response):
+        added, text, calls = self.calls.read(response)
+        self.history += added
+        return text, calls
+
+    def _run(self, call):
+        name, size = map(self.calls.arguments(call).get, ("name", "size"))
+        return [self.calls.file("image/png", png())] if name.endswith(".png") else document(name, size)

@@ -8,7 +8,7 @@ import inspect
 import json
 from importlib import import_module
 
-PACKAGES = ("elbowroom", "elbowroom_strands", "elbowroom_langchain")
+PACKAGES = ("elbowroom", "elbowroom_strands", "elbowroom_langchain", "elbowroom_sdk")
 
 
 def describe():

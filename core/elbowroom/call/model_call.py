@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import Generic, NoReturn, TypeVar
 
@@ -15,13 +15,14 @@ from elbowroom.call.experiment import Experiment
 from elbowroom.call.last_request import LastRequest
 from elbowroom.call.learning import believing, lessons, remedies, reported_usage
 from elbowroom.compaction import attachments
-from elbowroom.errors import ContextTooLargeError
+from elbowroom.errors import ContextTooLargeError, ElbowroomError
 from elbowroom.events import ExcerptsRecalled
 from elbowroom.history import timestamps
 from elbowroom.history.entries import Entry, N
 from elbowroom.history.state import State
 from elbowroom.history.usage_state import Sent, UsedModel
 from elbowroom.host import Host
+from elbowroom.providers.refusals import is_overflow
 from elbowroom.recall import unasked
 from elbowroom.request.measurement import Measurement
 from elbowroom.request.window import A_GUESS
@@ -61,22 +62,30 @@ class Call(Generic[N]):
         self._has_retried = False
         self._has_doubted_refusal = False
 
-    async def run(self, send: Callable[[Request[N]], Awaitable[R]], read: Callable[[R], Reply[N]]) -> R:
+    async def run(
+        self,
+        send: Callable[[Request[N]], Awaitable[R]],
+        read: Callable[[R], Reply[N]],
+        refusal_type: type[Exception] = Exception,
+    ) -> R:
         while True:
-            response = await self.start(send)
+            response = await self.start(send, refusal_type)
             reply: Reply[N] = Reply(None)
             with self._engine.harmless():
                 reply = read(response)
             if await self.finish(reply):
                 return response
 
-    async def start(self, send: Callable[[Request[N]], Awaitable[R]]) -> R:
-        """Send until the provider accepts. For a stream, `send` waits for the first chunk."""
+    async def start(self, send: Callable[[Request[N]], Awaitable[R]], refusal_type: type[Exception] = Exception) -> R:
+        """Send until the provider accepts. For a stream, `send` waits for the first chunk.
+
+        Only an error of `refusal_type` can lead to another attempt.
+        """
         while True:
             request = await self.prepare()
             try:
                 return await send(request)
-            except Exception as error:
+            except refusal_type as error:
                 if not await self.recover(error):
                     raise
 
@@ -109,6 +118,12 @@ class Call(Generic[N]):
         if self._experiment and self._experiment.error is not error:
             raise self._experiment.error from self._experiment.error.__cause__
         return False
+
+    async def note_late_refusal(self, error: Exception) -> None:
+        """Take in an error that came too late for another attempt, so that the next call fits."""
+        if is_overflow(error):
+            with suppress(ElbowroomError):
+                await self.recover(error)
 
     async def finish(self, reply: Reply[N], may_retry: bool = True) -> bool:
         """Take in the reply. False if the window cut it short, and the call should be made again."""
@@ -143,6 +158,11 @@ class Call(Generic[N]):
         own = tools.offered(self._settings, bool(state.compaction.records)) if turn.can_add_tools else ()
         return Request([*turn.messages, *turn.transient], own)
 
+    @property
+    def is_aside(self) -> bool:
+        """Whether the call only shares the conversation's id, as one for a title does. `prepare` finds that out."""
+        return self._host.is_aside
+
     def in_progress(self) -> AbstractContextManager[None]:
         """Marks the conversation as busy, for frameworks that cannot say so themselves."""
         return self._host.cache.turn(self._host.turn.run)
@@ -162,8 +182,10 @@ class Call(Generic[N]):
         return True
 
     async def _finish(self, measurement: Measurement[N], reply: Reply[N], may_retry: bool) -> bool:
-        read = self._host.format.read
-        entry = None if reply.message is None else Entry.of("", read(reply.message), measurement.reader.counter)
+        read, counter = self._host.format.read, measurement.reader.counter
+        entry = None if reply.message is None else Entry.of("", read(reply.message), counter)
+        if entry and reply.items:
+            entry = replace(entry, tokens=sum(counter.cost(read(item)).tokens for item in reply.items))
         measurement, was_truncated = reported_usage.take_in(measurement, reply, entry)
         if was_truncated:
             telemetry.truncation(measurement)

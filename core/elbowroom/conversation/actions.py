@@ -70,7 +70,10 @@ class Actions(Generic[N]):
         if not text.strip():
             raise ElbowroomError("A note needs some text. To delete one, use forget(key).")
         if measurement.data.conversation_id is None:
-            raise ElbowroomError("Notes need a conversation id to be kept under. Put a thread_id in the config.")
+            raise ElbowroomError(
+                "Notes need a conversation id to be kept under. On LangChain, put a thread_id in the config. "
+                "With a wrapped client, give one to room.conversation."
+            )
         notes.check_room(measurement.compaction.notes, note, measurement.window.size, measurement.reader.counter)
         await storing.save(
             self._host,

@@ -42,7 +42,9 @@ class Keeper:
     def has_in_process(self, key: Key) -> bool:
         return self._states.get(key.path) is not None
 
-    def store(self, key: Key, spare: ByteStore | None, mode: RunMode, in_call: bool) -> StateStore:
+    def store(
+        self, key: Key, spare: ByteStore | None, mode: RunMode, in_call: bool, is_remote: bool = False
+    ) -> StateStore:
         """The place for a conversation's state, for the length of one call or one method of the handle."""
         if key.conversation_id is None:
             return ByPrefix(self._states, key.path, in_call)
@@ -51,7 +53,8 @@ class Keeper:
             on_outage = self._on_outage if in_call else None
             store = InStore(byte_store, key.path, self.cache(key).copies["store"], mode, on_outage)
             store = Adopting(store, self._states, key.path) if self.has_in_process(key) else store
-        return WithSideCalls(store, ByPrefix(self._states, key.path, in_call)) if in_call else store
+        # Where the server holds the history, no call repeats another's messages, and a side call cannot be told.
+        return WithSideCalls(store, ByPrefix(self._states, key.path, in_call)) if in_call and not is_remote else store
 
     def forget_relatives(self, key: Key) -> None:
         """Drop all that may quote a conversation, but for its own state and cache: its subagents' and side calls'."""

@@ -16,7 +16,7 @@ class Key:
     is_passing: bool = False
     """Whether the conversation ends with this run, as a subagent's does, so that its state is not worth storing."""
     opening: str = ""
-    """The start of its first message. Conversations with no id share a cache only if they open alike."""
+    """Its first message, or the start of that. Conversations with no id share a cache only if they open alike."""
 
     @property
     def path(self) -> str:

@@ -22,23 +22,23 @@ class WithSideCalls:
 
     def __init__(self, owner: StateStore, aside: StateStore) -> None:
         self._owner, self._aside = owner, aside
-        self._is_aside = self._may_take_over = False
+        self.is_aside = self._may_take_over = False
 
     async def load(self, history: History) -> State:
-        if not self._is_aside:
+        if not self.is_aside:
             state = await self._owner.load(history)
             # A side call may repeat the opening messages, with a new question after them.
             is_lost = boundary(state.compaction.cut, history.places) is None and state.usage.last not in history.places
             if belongs(state, history.places) and (not is_lost or _has_replies(history)):
                 return state
             # With replies, it may be a side call with examples, or a new conversation under an old id.
-            self._is_aside, self._may_take_over = True, _has_replies(history)
+            self.is_aside, self._may_take_over = True, _has_replies(history)
         return await self._aside.load(history)
 
     async def save(self, state: State, before: State) -> None:
-        if self._is_aside:
+        if self.is_aside:
             await self._aside.save(state, before)
-        if not self._is_aside or (self._may_take_over and _is_worth_storing(state)):
+        if not self.is_aside or (self._may_take_over and _is_worth_storing(state)):
             await self._owner.save(state, before)
 
 

@@ -94,8 +94,12 @@ _REFUSALS = {
     ),
 }
 
-_HISTORY_OPTIONS = ("use_previous_response_id", "previous_response_id", "conversation", "previous_interaction_id")
-"""With these, a request adds to what the server has stored. Sources: the SDKs of OpenAI and Google, and ChatOpenAI."""
+_HISTORY_OPTIONS = (
+    *("use_previous_response_id", "previous_response_id", "conversation"),  # ChatOpenAI, and OpenAI's SDK
+    "previous_interaction_id",  # Google's SDK
+    "thread",  # Anthropic's SDK, whose tool_runner uses it by default
+)
+"""With these, a request adds to what the server has stored."""
 
 # Blocks that are answered by a later one with the same id, perhaps several messages on. Sources: the block and item
 # types in the SDKs of Anthropic and OpenAI, and langchain_core/messages/content.py.

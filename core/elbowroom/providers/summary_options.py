@@ -42,7 +42,7 @@ _FORMATS = _names(
 """Changing one loses the cache: https://platform.claude.com/docs/en/build-with-claude/structured-outputs"""
 
 _SHAPE_THE_REPLY = _FORMATS | _names(
-    "stop stop_sequences n candidate_count logit_bias prediction",
+    "stop stop_sequences n candidate_count logit_bias prediction background",
     "modalities audio response_modalities speech_config image_config",
 )
 

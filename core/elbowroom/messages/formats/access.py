@@ -20,7 +20,10 @@ def fields(value: object) -> Fields:
     if isinstance(value, (dict, Mapping)):  # The test for a dict is much the quicker.
         return value
     dump = getattr(value, "model_dump", None)
-    dumped = dump(exclude_none=True) if callable(dump) and not isinstance(value, type) else None
+    if not callable(dump) or isinstance(value, type):
+        return {}
+    # The SDKs mark what `parse` has added to a reply, which the provider would not take back.
+    dumped = dump(exclude_none=True, exclude=getattr(value, "__api_exclude__", None))
     return dumped if isinstance(dumped, Mapping) else {}
 
 

@@ -79,6 +79,8 @@ class JsonFormat:
         return native if changed is data else changed
 
     def message(self, given: Any) -> Any:
+        if not fields(given):
+            raise TypeError("A message is a dict, or an SDK's object.")
         return given
 
     def _message(self, role: str, content: str | list[Any]) -> Json:
