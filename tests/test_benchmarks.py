@@ -131,7 +131,7 @@ def test_replay_tells_a_manager_that_forgets_from_one_that_does_not(tmp_path, ca
 
     sliding, *ours = table(capsys.readouterr().out)
     assert (sliding["names %"], sliding["recalled"]) == ("0.0", "–")
-    assert len(ours) == 2
+    assert len(ours) == 3
     for row in ours:
         assert (row["finished"], row["refused"], row["used %"]) == ("1/1", "0", "100.0")
         assert float(row["prompts %"]) > float(sliding["prompts %"])
