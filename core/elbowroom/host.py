@@ -125,7 +125,10 @@ class Host(Generic[N]):
     async def replace_originals(self, change: Change[N], state: State, before: State) -> bool:
         """Change every copy of every message and store the state, or do neither. False if the history has moved on."""
         if (replace_messages := self.turn.replace_messages) is None:
-            raise ElbowroomError("These messages cannot be changed from here. Edit them where they are stored.")
+            raise ElbowroomError(
+                "These messages cannot be changed from here. Give the handle their list, or edit them where they are "
+                "stored."
+            )
         commit = partial(replace_messages, change, state)
         pending = commit() if self.turn.store else self._with_state_apart(commit, change, state, before)
         return await (pending if self.mode.is_sync else asyncio.shield(pending))

@@ -26,10 +26,14 @@ class Api:
     """Gives all that the model said in a response, as one message."""
     join: Callable[[Sequence[Fields]], Fields]
     """Gives the response that a stream's events add up to."""
+    is_reference: Callable[[Fields], bool] = lambda message: False
+    """Whether a message only points to one that the server holds."""
     opening_events: tuple[str, ...] = ()
     """The types of those that may still be followed by a refusal."""
     closing_events: tuple[str, ...] = ()
     """Callers may stop reading at one of these."""
+    refusing_events: tuple[str, ...] = ()
+    """The SDK raises no error for these."""
 
 
 def _join_messages(events: Sequence[Fields]) -> Fields:
@@ -111,6 +115,8 @@ APIS = (
         write_tool=lambda tool: {"type": "function", **_function(tool), "strict": False},
         read_reply=_responses_reply,
         join=lambda events: next((fields(each["response"]) for each in reversed(events) if "response" in each), {}),
+        is_reference=lambda item: "role" not in item and item.get("type") in (None, "item_reference"),
+        refusing_events=("response.failed", "error"),
         opening_events=("response.created", "response.in_progress"),
         closing_events=("response.completed", "response.incomplete"),
     ),

@@ -1,24 +1,30 @@
 """Runs one request of a wrapped client."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from elbowroom.integration import Call, Engine, Reply, Request, Room, fields
 from elbowroom_sdk import private
 from elbowroom_sdk.apis import APIS
-from elbowroom_sdk.chat import current_chat, note_call
+from elbowroom_sdk.chat import Chat, chat_for, note_call
 from elbowroom_sdk.private import Outgoing
 from elbowroom_sdk.replies import WatchedEvents, is_raw, reply_in, response_in, stream_in
 from elbowroom_sdk.requests import ModelRequest
 
 
-async def manage(room: Room, outgoing: Outgoing) -> Any:
-    """What the client returns for the request. Anything but a call to a model goes as it is."""
+async def manage(room: Room, bound: Chat | None, outgoing: Outgoing) -> Any:
+    """What the client returns for the request. Anything but a call to a model goes as it is.
+
+    `bound` is the conversation of a client that serves only one.
+    """
     api = next((api for api in APIS if api.path == outgoing.path), None)
     if api is None:
         return await outgoing.send()
-    request, chat, turn = ModelRequest(api, await outgoing.as_data()), current_chat(room), None
+    request, turn = ModelRequest(api, await outgoing.as_data()), None
     with room.engine.harmless():
+        chat = chat_for(request, room, bound)
         turn = request.turn(chat.id, request.messages, outgoing.mode)
     if turn is None:
         return await request.outgoing.send()
@@ -41,6 +47,7 @@ class _Exchange:
     engine: Engine
     call: Call[Any]
     request: ModelRequest
+    _attempts: Iterator[int] = field(default_factory=count)
 
     async def get_response(self) -> Any:
         api, outgoing = self.request.api, self.request.outgoing
@@ -74,4 +81,5 @@ class _Exchange:
 
     async def _send(self, request: Request[Any]) -> Any:
         self.call.mark_span()
-        return await self.request.with_history(request.messages).send()
+        outgoing = self.request.with_history(request.messages)
+        return await (outgoing.as_new_request() if next(self._attempts) else outgoing).send()

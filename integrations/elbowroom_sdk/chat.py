@@ -46,14 +46,16 @@ class Chat(Conversation):
         self.id = id
         self._room, self._messages = room, messages
         self._own_last_call: ModelRequest | None = None
-        """For a conversation with no id, whose cache may be another's too."""
+        """The room's copy is dropped when it has been idle, and a conversation with no id has none."""
 
     def __enter__(self) -> Self:
         _entered.set((*_entered.get(), self))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _entered.set(tuple(chat for chat in _entered.get() if chat is not self))
+        chats = _entered.get()  # A generator may be resumed in a context that never entered it.
+        place = max((place for place, chat in enumerate(chats) if chat is self), default=len(chats))
+        _entered.set(chats[:place] + chats[place + 1 :])
 
     def tools(self, api: Literal["openai", "responses", "anthropic"]) -> list[dict[str, Any]]:
         """Recall, and any other tool that the settings turn on, to list with yours. `openai` is Chat Completions."""
@@ -86,13 +88,13 @@ class Chat(Conversation):
 
     @property
     def _last_call(self) -> ModelRequest | None:
-        return self._own_last_call if self.id is None else self._room.keeper.cache(Key(self.id)).last_call
+        return (self._room.keeper.cache(Key(self.id)).last_call if self.id else None) or self._own_last_call
 
     async def _read_turn(self, mode: RunMode) -> Turn[Any]:
         messages, last = self._messages, self._last_call
         if messages is None and last is None:
             raise ElbowroomError(
-                "This process has made no call in this conversation, so it does not have the messages. "
+                "This process has made no recent call in this conversation, so it does not have the messages. "
                 "Pass them too: room.conversation(id, messages)."
             )
         listed = list(last.messages if messages is None and last else messages or ())
@@ -101,7 +103,8 @@ class Chat(Conversation):
         else:
             format = await mode.work(lambda: format_of(as_data(listed)))
             turn = bare_turn(self.id, listed, replace(format, is_saved=False))
-        # The caller may send something other than this list, and another worker may have used another model since.
+        # The caller may keep some of the list from the model, which counts as an unknown number of filters ahead of
+        # Elbowroom. And another worker may have used another model since.
         turn = replace(turn, filters=Filters(before=None), may_have_other_model=True, may_have_other_head=last is None)
         if not isinstance(messages, MutableSequence):
             return turn
@@ -112,7 +115,8 @@ class Chat(Conversation):
     async def _read_turn_as_sent(self, mode: RunMode) -> Turn[Any]:
         """For the model's tools. The caller may have kept some of the list's text out of the request."""
         turn = await self._read_turn(mode)
-        sent = last.turn(self.id, last.messages, mode).messages if (last := self._last_call) else turn.messages
+        last = self._last_call
+        sent = last.turn(self.id, last.messages, mode).messages if last and last.messages else turn.messages
         return replace(turn, messages=sent, stored=turn.messages, filters=Filters(before=1))
 
     async def _replace_in_list(
@@ -129,20 +133,22 @@ class Chat(Conversation):
         if len(given) != length:
             return False
         given[length - len(changed) :] = changed
-        self._own_last_call = None
+        self._own_last_call = last.without_messages() if (last := self._last_call) else None
         return True
 
 
-def current_chat(room: Room) -> Chat:
-    """The conversation of the innermost `with` block. Outside any, it is one with no id."""
-    return next((chat for chat in reversed(_entered.get()) if chat._room is room), None) or Chat(room, None, None)
+def chat_for(request: ModelRequest, room: Room, bound: Chat | None) -> Chat:
+    """The conversation that a call belongs to. That of a side call, or of one outside any block, has no id."""
+    entered = [bound] if bound else [chat for chat in reversed(_entered.get()) if chat._room is room]
+    if len(entered) > 1:  # Generators share their caller's context, so the newest block need not be this call's.
+        entered.sort(key=lambda chat: not (chat._messages and request.repeats(chat._messages)))
+    return entered[0] if entered and request.continues(entered[0]._messages or ()) else Chat(room, None, None)
 
 
 def note_call(chat: Chat, request: ModelRequest) -> None:
     """Keep a call, so that the handle knows the conversation's model, tools and client."""
-    if chat.id is None:
-        chat._own_last_call = request
-    else:
+    chat._own_last_call = request
+    if chat.id:
         chat._room.keeper.cache(Key(chat.id)).last_call = request
 
 

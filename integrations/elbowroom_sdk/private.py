@@ -67,10 +67,15 @@ class Outgoing:
     def with_body(self, body: Mapping[str, Any]) -> "Outgoing":
         return self._with(json_data=body, extra_json=None)
 
-    def as_own_call(self) -> "Outgoing":
-        """For another request by the same route, whose reply is not the caller's to `parse`."""
-        headers = {name: value for name, value in self.headers.items() if name.lower() != _FOR_ONE_REQUEST}
-        return self._with(headers=headers, post_parser=_sdk_of(self.client).NotGiven())
+    def as_new_request(self) -> "Outgoing":
+        """Without the key by which a server would take it for the caller's first."""
+        return self._with(
+            headers={name: text for name, text in self.headers.items() if name.lower() != _FOR_ONE_REQUEST}
+        )
+
+    def unparsed(self) -> "Outgoing":
+        """For a reply that is not the caller's to `parse`."""
+        return self._with(post_parser=_sdk_of(self.client).NotGiven())
 
     async def send(self) -> Any:
         """Make the request as the client would have without the hook."""

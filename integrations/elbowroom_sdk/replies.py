@@ -27,7 +27,10 @@ async def response_in(result: Any, mode: RunMode) -> Fields:
     if not is_raw(result):
         return fields(result)
     await mode.either(result.http_response.read, result.http_response.aread)
-    return fields(result.http_response.json())
+    try:
+        return fields(result.http_response.json())
+    except ValueError:  # It is for the caller to make sense of.
+        return {}
 
 
 async def stream_in(result: Any) -> Any:
@@ -94,7 +97,11 @@ class WatchedEvents:
             raise
         if event is not _END:
             self._events.append(event)
-        if not self._has_ended and (event is _END or getattr(event, "type", None) in self._api.closing_events):
+        kind = getattr(event, "type", None)
+        if not self._has_ended and kind in self._api.refusing_events:
+            self._has_ended = True
+            await self._on_error(Exception(fields(getattr(event, "response", None)).get("error") or fields(event)))
+        if not self._has_ended and (event is _END or kind in self._api.closing_events):
             self._has_ended = True
             await self._on_end(self._events)
         return event

@@ -45,17 +45,13 @@ def split_system(messages: Sequence[Any], format: JsonFormat) -> tuple[list[Any]
     return system, list(messages[len(system) :])
 
 
-def bare_turn(id: str | None, messages: Sequence[Any], format: JsonFormat) -> Turn[Any]:
-    """A turn for a list whose model and tools are not known."""
-    system, history = split_system(messages, format)
-    return Turn(
-        format=format,
-        messages=history,
-        model=Model(),
-        key=Key(id, opening=format.read(history[0]).said if history and id is None else ""),
-        system="\n".join(format.read(message).said for message in system),
-        not_kept_warning=_NOT_KEPT,
-    )
+def bare_turn(id: str | None, messages: Sequence[Any], format: JsonFormat, instructions: str = "") -> Turn[Any]:
+    """A turn for a list whose model and tools are not known. `instructions` are a system prompt beside the list."""
+    opening, history = split_system(messages, format)
+    system = "\n".join(filter(None, [instructions, *(format.read(message).said for message in opening)]))
+    # A summarizer sees the system prompt, so it is part of the prefix by which a conversation with no id is known.
+    key = Key(id) if id else Key(scope=(system,), opening=format.read(history[0]).said if history else "")
+    return Turn(format=format, messages=history, model=Model(), key=key, system=system, not_kept_warning=_NOT_KEPT)
 
 
 @dataclass(frozen=True)
@@ -84,16 +80,39 @@ class ModelRequest:
             options={**options, "extra_headers": self.outgoing.headers},
         )
 
+    @cached_property
+    def watch_only_reason(self) -> str | None:
+        if any(map(self.api.is_reference, self.messages)):
+            return "the provider holds the items that the input refers to. To let Elbowroom compact, send them whole."
+        return holds_history(self.model)
+
+    def continues(self, messages: Sequence[Any]) -> bool:
+        """Whether it could be the next call for this list, which the caller may have masked, cut or added to."""
+        format = self.api.format
+        sent, kept = split_system(self.messages, format)[1], split_system(messages, format)[1]
+        if not (sent and kept) or len(sent) == len(kept) or self.watch_only_reason:
+            return True
+        ends = (-1, 0) if len(sent) > len(kept) else (-1,)
+        return any(self._is_same(sent[end], kept[end]) for end in ends)
+
+    def repeats(self, messages: Sequence[Any]) -> bool:
+        """Whether it has exactly this list."""
+        return len(self.messages) == len(messages) and all(map(self._is_same, self.messages, messages))
+
+    def without_messages(self) -> "ModelRequest":
+        return ModelRequest(self.api, self.outgoing.with_body(self.options))
+
+    def _is_same(self, one: Any, other: Any) -> bool:
+        return self.api.format.read(one).parts == self.api.format.read(other).parts
+
     def turn(self, id: str | None, messages: Sequence[Any], mode: RunMode) -> Turn[Any]:
         """The conversation, for a call with this model and these options."""
-        turn, head = bare_turn(id, messages, self.api.format), read_request(self.options)
-        reason = holds_history(self.model)
+        head, reason = read_request(self.options), self.watch_only_reason
         # An async client's connections belong to a loop, which a blocking caller may be holding up.
         can_ask = self.outgoing.mode.is_sync or not mode.is_sync
         return replace(
-            turn,
+            bare_turn(id, messages, self.api.format, head.system),
             model=self.model,
-            system="\n".join(filter(None, (head.system, turn.system))),
             tools=head.tools,
             summarizing=_WithTheSameClient(self) if can_ask else Summarizing(),
             anthropic_request=lambda request: {**self.model.options, "messages": self.with_system(request.messages)},
@@ -123,7 +142,7 @@ class _WithTheSameClient(Summarizing[Any]):
         caller = CallerLoop(request.outgoing.mode)
 
         async def send(options: Mapping[str, Any], messages: list[Any]) -> Reply[Any]:
-            outgoing = request.outgoing.as_own_call().with_body({**options, api.history: messages})
+            outgoing = request.outgoing.as_new_request().unparsed().with_body({**options, api.history: messages})
             if outgoing.mode.is_sync:
                 return await detached(lambda: run(read_whole(api, outgoing)))
             return await caller.run(lambda: read_whole(api, outgoing))

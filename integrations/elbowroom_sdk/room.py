@@ -53,12 +53,13 @@ class Elbowroom:
     def __deepcopy__(self, memo: object) -> Self:
         return self  # A copy of a client must go on serving the same conversations.
 
-    def wrap(self, client: Client) -> Client:
+    def wrap(self, client: Client, chat: Chat | None = None) -> Client:
         """A copy of an Anthropic or OpenAI client, sync or async, whose calls to a model are managed.
 
-        Like the copy that `with_options` makes, it shares the original's connections.
+        Like the copy that `with_options` makes, it shares the original's connections. With `chat`, its calls belong to
+        that conversation with no `with` block, as a generator or a thread needs.
         """
-        return private.with_hook(client, partial(manage, self._room))
+        return private.with_hook(client, partial(manage, self._room, chat))
 
     def conversation(self, id: str | None = None, messages: Sequence[Any] | None = None) -> Chat:
         """The handle on a conversation. In a `with` block, the wrapped clients' calls belong to it.

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+from contextlib import nullcontext
 
 import httpx2
 import pytest
+from openai.types.responses import ResponseFunctionToolCall
 
 from elbowroom import ElbowroomError, ThresholdCrossed
 from elbowroom_sdk import Elbowroom
@@ -163,3 +165,114 @@ def test_anthropics_tool_runner_without_its_thread(loop_on, provider):
         )
         assert runner.until_done().content[0].text == "Done."
     assert "elbowroom_recall" in agent_calls(provider)[-1].text and provider.refusals == []
+
+
+@pytest.mark.parametrize("is_bound", [False, True])
+def test_generators_that_take_turns_keep_apart(loop_on, provider, is_bound):
+    loop = loop_on("openai", context_window=8000)
+
+    def talk(name):
+        history = []
+        chat = loop.room.conversation(name, None if is_bound else history)
+        client = loop.room.wrap(new_client("openai", provider), chat if is_bound else None)
+        with nullcontext() if is_bound else chat:
+            for turn in range(10):
+                history.append({"role": "user", "content": prose(800, turn) if turn else f"I am {name}."})
+                history.append(client.chat.completions.create(model=name, messages=history).choices[0].message)
+                yield
+
+    list(zip(talk("ann"), talk("bob"), strict=True))
+    assert {(event.conversation_id, event.model) for event in loop.events} == {("ann", "ann"), ("bob", "bob")}
+
+
+def test_with_no_id_another_system_prompt_is_another_conversation(loop_on, provider):
+    provider.script = lambda request: Reply(f"Summary: for {request.system}" if asks_for_summary(request) else "Done.")
+    api, history = loop_on("anthropic", context_window=8000).api(), []
+    for turn in range(8):
+        history.append({"role": "user", "content": prose(800, turn)})
+        api.create(model="claude", max_tokens=256, system="Ann", messages=history)
+        history.append({"role": "assistant", "content": "Done."})
+    assert "for Ann" in provider.requests[-1].text
+    api.create(model="claude", max_tokens=256, system="Bob", messages=[*history, {"role": "user", "content": "Hi"}])
+    assert "Ann" not in provider.requests[-1].text
+
+
+def test_a_title_and_a_subagent_within_the_block_leave_its_state_alone(loop_on):
+    loop = loop_on("openai", context_window=8000)
+    loop.talk(10)
+    loop.chat.remember("Walrus")
+    before, api, other = loop.chat.compactions(), loop.api(), []
+    with loop.chat:
+        with loop.chat:
+            api.create(model="small", messages=[*loop.history[:3], {"role": "user", "content": "Give it a title."}])
+        for turn in range(14):
+            other.append({"role": "user", "content": prose(800, 100 + turn)})
+            other.append(api.create(model="small", messages=other).choices[0].message)
+        loop.take(api.create(**loop.asking("Hello")))
+    assert loop.chat.compactions() == before and list(loop.chat.status().notes.values()) == ["Walrus"]
+    assert loop.events[-1].conversation_id == "talk"
+
+
+def test_a_redaction_keeps_the_client_and_the_names_of_fields(loop_on):
+    loop = loop_on("responses")
+    loop.talk(4)
+    fields = {
+        "type": "function_call",
+        "call_id": "1",
+        "name": "fetch",
+        "arguments": '{"name": "hunter2"}',
+        "async": False,
+    }
+    loop.history.append(ResponseFunctionToolCall.model_validate(fields))
+    loop.history += loop.calls.results([(loop.history[-1], "Found.")])
+    assert loop.chat.redact("hunter2") and loop.history[-2] == fields | {"arguments": '{"name": "[redacted]"}'}
+    assert loop.chat.compact(keep=2).fallback is None
+
+
+@pytest.mark.parametrize(
+    ("dialect", "messages"),
+    [
+        (
+            "responses",
+            [
+                {"type": "item_reference", "id": "fc_1"},
+                {"type": "function_call_output", "call_id": "1", "output": "42"},
+            ],
+        ),
+        ("responses", [{"id": "fc_1"}, {"type": "function_call_output", "call_id": "1", "output": "42"}]),
+        ("openai", [{"role": "assistant", "content": "<tool_call>f</tool_call>"}, {"role": "tool", "content": "42"}]),
+        (
+            "openai",
+            [
+                {
+                    "role": "assistant",
+                    "tool_calls": [{"id": "1", "type": "function", "function": {"name": "f", "arguments": "{}"}}],
+                },
+                {"role": "tool", "name": "f", "content": "42"},
+            ],
+        ),
+    ],
+)
+def test_a_result_whose_call_cannot_be_told_is_still_sent(loop_on, dialect, messages):
+    sent, loop = [], loop_on(dialect)
+    transport = httpx2.MockTransport(lambda request: sent.append(request) or httpx2.Response(200, json={}))
+    keywords = loop.calls.keywords([loop.calls.user("Hello"), *messages])
+    loop.api(http_client=httpx2.Client(transport=transport)).create(**keywords)
+    assert json.loads(sent[0].content) == keywords
+
+
+def test_an_overflow_that_is_only_an_event_is_learnt_from(loop_on):
+    sizes, loop = [], loop_on("responses", compaction_method="rolling")
+    error = {"code": "context_length_exceeded", "message": "Your input exceeds the context window of this model."}
+
+    def respond(request):
+        sizes.append(len(request.content))
+        event = json.dumps({"type": "response.failed", "response": {"error": error}})
+        return httpx2.Response(200, text=f"data: {event}\n\n", headers={"content-type": "text/event-stream"})
+
+    loop.talk(6)
+    api = loop.api(http_client=httpx2.Client(transport=httpx2.MockTransport(respond)))
+    keywords = loop.asking("Hello", stream=True)
+    with loop.chat:
+        assert [event.type for _ in range(2) for event in api.create(**keywords)] == ["response.failed"] * 2
+    assert sizes[1] < 0.8 * sizes[0]

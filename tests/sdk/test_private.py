@@ -14,7 +14,7 @@ async def test_every_call_passes_through_request_with_these_options(loop_on, dia
 
     async def hook(outgoing):
         seen.append(await outgoing.as_data())
-        return await seen[0].as_own_call().with_body(seen[0].body | {"model": "other"}).send()
+        return await seen[0].as_new_request().unparsed().with_body(seen[0].body | {"model": "other"}).send()
 
     client = private.with_hook(new_client(dialect, provider, is_async), hook)
     stream = loop.calls.resource(client).create(**loop.asking("Hi", stream=True, extra_body={"top_p": 1}))

@@ -105,8 +105,8 @@ class RequestMessages:
         return messages, [at for at, entry in self.changed.items() if entry.index is None or entry.id in self._late]
 
     def _orphans_in(self, entry: Entry) -> frozenset[str]:
-        """The ids of the message's results that no call is waiting for."""
-        return frozenset(entry.results).difference((call.id for call in self._waiting), self._running)
+        """The ids of the message's results that no call is waiting for. Local servers take results with no id."""
+        return frozenset(entry.results).difference((call.id for call in self._waiting), self._running, [""])
 
     def _count(self, entry: Entry) -> None:
         if entry.restarts:
@@ -160,9 +160,9 @@ class RequestMessages:
 
 
 def _without(waiting: Sequence[ToolCall], answered: Sequence[str]) -> list[ToolCall]:
-    """One call for each result. Some servers give every call in a step the same id."""
+    """One call for each result. Some servers give every call in a step the same id, and some need none."""
     left = list(waiting)
     for id in answered:
-        if call := next((call for call in left if call.id == id), None):
+        if call := next((call for call in left if id in (call.id, "")), None):
             left.remove(call)
     return left

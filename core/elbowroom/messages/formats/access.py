@@ -23,7 +23,7 @@ def fields(value: object) -> Fields:
     if not callable(dump) or isinstance(value, type):
         return {}
     # The SDKs mark what `parse` has added to a reply, which the provider would not take back.
-    dumped = dump(exclude_none=True, exclude=getattr(value, "__api_exclude__", None), warnings=False)
+    dumped = dump(by_alias=True, exclude_none=True, exclude=getattr(value, "__api_exclude__", None), warnings=False)
     return dumped if isinstance(dumped, Mapping) else {}
 
 
