@@ -8,12 +8,13 @@ from elbowroom.call.engine import CompactionHook, Engine, Listener
 from elbowroom.call.model_call import Call
 from elbowroom.call.replies import reply_from
 from elbowroom.compaction.summary.prompts import SummaryFunction
+from elbowroom.conversation import looking_back
 from elbowroom.conversation.commands import COMMANDS
 from elbowroom.errors import storage_error, watching_error
 from elbowroom.history import transcript
 from elbowroom.history.compaction_state import CompactionState, Digest, Record
 from elbowroom.history.entries import Entry
-from elbowroom.history.reader import Format, History
+from elbowroom.history.reader import Format, History, Reader
 from elbowroom.history.state import GAUGE, MEMORY, State, StateCopy, changes, decode
 from elbowroom.history.usage_state import Filters
 from elbowroom.keeping.activity import OpenTurn
@@ -32,14 +33,16 @@ from elbowroom.messages.parts import Message, Text, Tool
 from elbowroom.providers import summary_options
 from elbowroom.providers.limits import limits_for
 from elbowroom.providers.models import Model, reply_cap
+from elbowroom.providers.prices import Prices, prices_for
 from elbowroom.providers.rules import holds_history
 from elbowroom.request.measurement import Measurement
 from elbowroom.request.view import DIGEST, REMINDER, digest_id
+from elbowroom.request.window import Window
 from elbowroom.room import Room
 from elbowroom.settings import Overrides
 from elbowroom.signals.status_line import SEPARATOR
 from elbowroom.turn import Archive, Reply, Request, RetryPolicy, Summarizing, SummaryModel, Turn, split_transient
-from elbowroom.util import wording
+from elbowroom.util import clock, wording
 from elbowroom.util.files import as_text, read_file
 from elbowroom.util.lru import LruCache
 from elbowroom.util.run_mode import ASYNC, SYNC, CallerLoop, RunMode, detached, run
@@ -81,6 +84,8 @@ __all__ = [
     "Model",
     "OpenTurn",
     "Overrides",
+    "Prices",
+    "Reader",
     "Record",
     "Reply",
     "Request",
@@ -97,10 +102,12 @@ __all__ = [
     "Text",
     "Tool",
     "Turn",
+    "Window",
     "as_data",
     "as_text",
     "authors",
     "changes",
+    "clock",
     "decode",
     "detached",
     "digest_id",
@@ -109,6 +116,8 @@ __all__ = [
     "format_of",
     "holds_history",
     "limits_for",
+    "looking_back",
+    "prices_for",
     "read_call",
     "read_file",
     "read_request",

@@ -8,11 +8,13 @@ from elbowroom import tools
 from elbowroom.call.engine import Engine
 from elbowroom.call.model_call import Call
 from elbowroom.conversation import own_tools
+from elbowroom.conversation.actions import Actions
 from elbowroom.conversation.handle import Conversation
 from elbowroom.history.entries import N
 from elbowroom.host import Host, ReadTurn
 from elbowroom.keeping.keeper import Keeper
 from elbowroom.keeping.stores import ByteStore
+from elbowroom.reports import Hit
 from elbowroom.request.measurement import Measurement
 from elbowroom.turn import Turn
 from elbowroom.util.run_mode import RunMode
@@ -40,6 +42,10 @@ class Room:
     async def measure(self, turn: Turn[N], mode: RunMode, in_call: bool = False) -> Measurement[N]:
         """The conversation as it stands, with the request that it adds up to. Nothing is compacted, said or stored."""
         return await self.engine.measure(Host(self.keeper, mode, turn, in_call))
+
+    async def recall_in_window(self, turn: Turn[N], mode: RunMode, query: str) -> Hit | None:
+        """The best match among the messages that the model still gets whole."""
+        return await Actions(self.engine, Host(self.keeper, mode, turn)).recall_in_window(query)
 
     async def use_tool(
         self, read_turn: ReadTurn[N], mode: RunMode, name: str, arguments: Mapping[str, Any], is_recorded: bool = True

@@ -1,6 +1,5 @@
 """For `compact_early`: what a long history costs on each call, against what it would cost to compact it."""
 
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +9,7 @@ from elbowroom.history.usage_state import Spending
 from elbowroom.providers.prices import Prices, prices_for
 from elbowroom.request.measurement import Measurement
 from elbowroom.turn import Reply
+from elbowroom.util import clock
 
 FLOOR = 40_000
 """No shorter request is compacted for its cost. There is little to save, and the agent needs something to work from."""
@@ -46,7 +46,7 @@ def is_due(measurement: Measurement[Any]) -> bool:
 def is_cold(measurement: Measurement[Any]) -> bool:
     """Told by the clock, since by the time that a reply says so the prefix has been paid for."""
     prices, last = _prices(measurement), _spending(measurement).time
-    return bool(last) and prices.read < prices.write and time.time() - last > prices.lifetime
+    return bool(last) and prices.read < prices.write and clock.now() - last > prices.lifetime
 
 
 def goals(measurement: Measurement[Any]) -> Goals | None:
@@ -72,7 +72,7 @@ def after_reply(measurement: Measurement[N], reply: Reply[N]) -> Measurement[N]:
     """With the rent of the call that was just answered. `usage.sent` is still that of the call before."""
     if not measurement.settings.compact_early:
         return measurement
-    spending, prices, now = _spending(measurement), _prices(measurement), time.time()
+    spending, prices, now = _spending(measurement), _prices(measurement), clock.now()
     if sent := measurement.usage.sent:
         is_hit = reply.cache_read_tokens >= sent.used / 2 if spending.has_cache else not is_cold(measurement)
         rent = max(0, sent.used - _size_after(measurement)) * (prices.read if is_hit else prices.write)

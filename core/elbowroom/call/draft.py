@@ -1,6 +1,5 @@
 """A compaction that is planned and measured, but not yet carried out. Nothing here waits or stores."""
 
-import time
 import uuid
 from dataclasses import dataclass, replace
 from typing import Any, Generic
@@ -16,6 +15,7 @@ from elbowroom.history.entries import N
 from elbowroom.reports import CompactionReport, Trigger
 from elbowroom.request.measurement import Measurement
 from elbowroom.settings import Method
+from elbowroom.util import clock
 
 _NONE_AHEAD = Outcome()
 
@@ -93,7 +93,7 @@ class PlannedCompaction(Generic[N]):
 def blank_report(measurement: Measurement[Any], trigger: Trigger, method: Method | None = None) -> CompactionReport:
     return CompactionReport(
         id=uuid.uuid4().hex[:10],
-        time=time.time(),
+        time=clock.now(),
         trigger=trigger,
         method=method or measurement.settings.compaction_method,
         tokens_before=measurement.used,

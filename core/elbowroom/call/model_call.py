@@ -1,6 +1,5 @@
 """One model call. Before it: measure, warn, compact, recall, remind. After its reply: measure, warn."""
 
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -28,6 +27,7 @@ from elbowroom.request.measurement import Measurement
 from elbowroom.request.window import A_GUESS
 from elbowroom.signals import reminders, telemetry
 from elbowroom.turn import Reply, Request
+from elbowroom.util import clock
 
 R = TypeVar("R")
 
@@ -157,6 +157,16 @@ class Call(Generic[N]):
                     return await self._host.mode.work(measurement.request)
         own = tools.offered(self._settings, bool(state.compaction.records)) if turn.can_add_tools else ()
         return Request([*turn.messages, *turn.transient], own)
+
+    @property
+    def measurement(self) -> Measurement[N] | None:
+        """That of the request which `prepare` gave, unless Elbowroom failed."""
+        return self._measurement
+
+    async def wait_for_summary_ahead(self) -> None:
+        """For a replay, in which no time passes between calls."""
+        if (pending := self._host.cache.ahead) and (job := pending.job):
+            await job.wait(self._host.mode)
 
     @property
     def is_aside(self) -> bool:
@@ -297,7 +307,7 @@ class Call(Generic[N]):
 def _note_newest(measurement: Measurement[N]) -> Measurement[N]:
     """Record which history this call has, and when its newest message was first seen."""
     usage, newest = measurement.usage, measurement.entries[-1].id
-    times = timestamps.stamp(usage.times, newest, time.time())
+    times = timestamps.stamp(usage.times, newest, clock.now())
     origin = usage.origin
     if origin not in measurement.places and not (origin and measurement.compaction.records):
         # An agent that is reset keeps the messages that it was seeded with, so those say nothing of which run this is.

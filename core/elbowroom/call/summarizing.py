@@ -1,6 +1,5 @@
 """Starts the summaries of a compaction, if they can be had, and accounts for them when they end."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from elbowroom.history.entries import N
 from elbowroom.host import Host
 from elbowroom.request.measurement import Measurement
 from elbowroom.signals import telemetry
+from elbowroom.util import clock
 from elbowroom.util.background import CannotStartError
 from elbowroom.util.run_mode import SYNC, CallerLoop
 
@@ -70,4 +70,4 @@ def collect(engine: Engine, measurement: Measurement[N], job: Job[N]) -> Outcome
 def _is_resting(records: Sequence[Record]) -> bool:
     asked = [record.report for record in records if record.report.summarizer_calls][-_FAILURES_BEFORE_REST:]
     failures = sum(report.fallback is not None for report in asked)
-    return failures == _FAILURES_BEFORE_REST and time.time() - asked[-1].time < _REST_SECONDS
+    return failures == _FAILURES_BEFORE_REST and clock.now() - asked[-1].time < _REST_SECONDS

@@ -1,8 +1,9 @@
 """What a provider's answers have taught. It may be wrong, or stop being true, so it lapses."""
 
-import time
 from dataclasses import dataclass, replace
 from typing import TypeVar
+
+from elbowroom.util import clock
 
 _CALLS, _SECONDS = 16, 3_600
 """A new lesson lapses after whichever comes first."""
@@ -29,11 +30,11 @@ class Lesson:
 
     @classmethod
     def new(cls, endpoint: int, confirmations: int = 0) -> "Lesson":
-        return Lesson(endpoint, time.time(), _CALLS * _lifetimes(confirmations), confirmations)
+        return Lesson(endpoint, clock.now(), _CALLS * _lifetimes(confirmations), confirmations)
 
     @property
     def is_in_force(self) -> bool:
-        return self.calls_left > 0 and time.time() < self.time + _SECONDS * _lifetimes(self.confirmations)
+        return self.calls_left > 0 and clock.now() < self.time + _SECONDS * _lifetimes(self.confirmations)
 
     def aged(self: L) -> L:
         """After one more answered call."""

@@ -2,15 +2,25 @@
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from elbowroom import Conversation, Segment, Settings, StatusLine
+from elbowroom import Conversation, ElbowroomError, Segment, Settings, StatusLine
+from elbowroom.integration import Entry, Measurement, Reader, Room, looking_back, transcript, wording
 from elbowroom_cli.bill import bill
 from elbowroom_cli.saved.choice import Choice
-from elbowroom_cli.saved.conversation import as_last_sent
+from elbowroom_cli.saved.conversation import Saved, as_last_sent
 from elbowroom_cli.saved.opening import open_saved
 from elbowroom_cli.screen import Screen
+
+_PLACES = {
+    "window": "in the window",
+    "shortened": "in the window, shortened by compaction {}",
+    "archive": "left the window in compaction {}",
+    "summary": "written by compaction {}",
+}
 
 
 class Answer(NamedTuple):
@@ -19,45 +29,87 @@ class Answer(NamedTuple):
     gauge: Sequence[Segment] = ()
 
 
+@dataclass
+class Opened:
+    saved: Saved
+    room: Room
+
+    @property
+    def chat(self) -> Conversation:
+        return self.saved.conversation(self.room)
+
+    @cached_property
+    def now(self) -> Measurement[Any]:
+        return self.saved.measure(self.room)
+
+    @cached_property
+    def entries(self) -> Sequence[Entry]:
+        """Of the whole conversation."""
+        reader = Reader(self.saved.turn.format, self.now.reader.counter)
+        return reader.read(self.saved.all_messages or self.saved.turn.messages)
+
+
 def answer(
-    question: Callable[[Conversation], Answer],
+    question: Callable[[Opened], Answer],
     path: Path,
     choice: Choice,
+    store: Path | None,
     model: str | None,
     settings: Settings,
     as_json: bool,
 ) -> None:
     screen = Screen()
     with screen.showing_log():
-        saved = open_saved(path, choice)
-        found = question(saved.conversation(as_last_sent(saved, model, settings)))
+        saved = open_saved(path, choice, store)
+        found = question(Opened(saved, as_last_sent(saved, model, settings)))
     if as_json:
-        print(json.dumps(found.data, indent=2))
+        print(json.dumps(found.data, indent=2, default=repr))
         return
     if found.gauge:
         screen.say(*((segment.text, segment.color or "") for segment in found.gauge))
     screen.say(found.text)
 
 
-def status(chat: Conversation) -> Answer:
+def status(opened: Opened) -> Answer:
+    chat = opened.chat
     now, reports = chat.status(), chat.compactions()
     data = now.to_dict() | {"compaction_reports": [report.to_dict() for report in reports]}
-    text = f"{now}\n\nCompactions:\n{chat.command('/history')}\n{bill(reports)}" if reports else str(now)
+    history = "\n".join(f"{n:>3}  {line}" for n, line in enumerate(str(chat.command("/history")).splitlines(), 1))
+    text = f"{now}\n\nCompactions:\n{history}\n{bill(reports)}" if reports else str(now)
     return Answer(data, text, StatusLine().render(now))
 
 
-def digest(chat: Conversation) -> Answer:
-    text = chat.digest()
+def digest(number: int | None, opened: Opened) -> Answer:
+    if number is not None and number > (count := len(opened.now.compaction.records)):
+        raise ElbowroomError(f"There is no compaction {number}: it has had {wording.plural(count, 'compaction')}.")
+    text = opened.chat.digest() if number is None else looking_back.digest_of(number, opened.now, opened.entries)
     return Answer({"digest": text}, text or "There is no digest: nothing here says that Elbowroom has compacted.")
 
 
-def search(query: str, chat: Conversation) -> Answer:
-    hits = chat.recall(query)
-    lines = [*(f"{hit.id}  {' '.join(hit.text.split())}" for hit in hits), "To read one: --read ID"]
-    text = "\n".join(lines) if hits else "Nothing that has left the window matches."
-    return Answer({"hits": [hit.to_dict() for hit in hits]}, text)
+def request(opened: Opened) -> Answer:
+    now, format = opened.now, opened.saved.turn.format
+    parts = [f"── system ──\n{now.data.system}"] * bool(now.data.system)
+    for entry in now.view:
+        heading = f"{transcript.speaker(entry.message)}, {wording.plural(entry.tokens, 'token')}"
+        parts.append(f"── {heading} ──\n{transcript.spell(entry.message)}")
+    messages = list(map(format.dump, now.request().messages))
+    return Answer({"system": now.data.system or None, "messages": messages, "tokens": now.used}, "\n\n".join(parts))
 
 
-def read(id: str, page: int, chat: Conversation) -> Answer:
-    text = chat.read(id, page)
+def search(query: str, opened: Opened) -> Answer:
+    places = {entry.id: place for place, entry in enumerate(opened.entries)}
+    hits = [*opened.chat.recall(query), *filter(None, [opened.saved.recall_in_window(opened.room, query)])]
+    found = [(hit, looking_back.whereabouts(hit.id, opened.now.compaction.records, places)) for hit in hits]
+    lines = [
+        f"{hit.id}  {hit.source}, {_PLACES[where.place].format(where.compaction)}\n  {' '.join(hit.text.split())}"
+        for hit, where in found
+    ]
+    text = "\n".join([*lines, "To read one: --read ID"]) if hits else "Nothing in the conversation matches."
+    left = [hit.to_dict() | asdict(where) for hit, where in found if where.place != "window"]
+    here = [hit.to_dict() for hit, where in found if where.place == "window"]
+    return Answer({"hits": left, "in_window": here}, text)
+
+
+def read(id: str, page: int, opened: Opened) -> Answer:
+    text = opened.chat.read(id, page)
     return Answer({"id": id, "text": text}, text)

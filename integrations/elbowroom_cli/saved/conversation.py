@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from elbowroom import Conversation, ElbowroomError, Settings
+from elbowroom import Conversation, ElbowroomError, Hit, Settings
 from elbowroom.integration import (
     SYNC,
     Archive,
@@ -56,6 +56,9 @@ class Saved(Archive[Any]):
 
     def measure(self, room: Room) -> Measurement[Any]:
         return run(room.measure(self._kept_here(), SYNC))
+
+    def recall_in_window(self, room: Room, query: str) -> Hit | None:
+        return run(room.recall_in_window(self._kept_here(), SYNC, query))
 
     async def load(self, history: History) -> State:
         return self.state

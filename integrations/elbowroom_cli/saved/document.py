@@ -1,7 +1,8 @@
 """Finds the conversation in a file, and puts another in its place."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -53,17 +54,19 @@ class Document:
         """Whether it is a Strands snapshot with Elbowroom's own state, which refers to these very messages."""
         return "elbowroom" in fields(self.body.get("conversation_manager_state"))
 
-    def with_state(self) -> Saved:
-        """With what the middleware left in a LangGraph thread, which knows messages by their ids."""
-        if self.body.keys().isdisjoint(STATE_KEYS):
+    def with_state(self, from_store: Mapping[str, str] | None = None) -> Saved:
+        """With what the middleware left in a LangGraph thread, or else with what a trimmer left in a store."""
+        is_in_thread = not self.body.keys().isdisjoint(STATE_KEYS)
+        if not (is_in_thread or from_store):
             return self.saved
-        compaction, usage = map(self.body.get, STATE_KEYS)
+        compaction, usage = map((self.body if is_in_thread else from_store or {}).get, STATE_KEYS)
         try:
-            state = decode(compaction, usage, "the thread")
+            state = decode(compaction, usage, "the thread" if is_in_thread else "the store")
         except ElbowroomError as error:
             return self.saved.despite(error)
-        # Tools that copy JSON may reorder its keys, which would look like an edit to the history.
-        turn = replace(self.saved.turn, format=replace(self.format, keeps_names=True))
+        # The middleware knows messages by their ids, and a trimmer by their content. Tools that copy JSON may reorder
+        # its keys, which would look like an edit to the history.
+        turn = replace(self.saved.turn, format=replace(self.format, keeps_names=is_in_thread))
         return Saved(turn, self.saved.reports, state, turn.messages)
 
     def holding(self, messages: list[Json]) -> files.JsonFile:
@@ -76,7 +79,20 @@ def document_in(file: files.JsonFile, choice: Choice) -> Document:
     threads = threads_in(file.values)
     places = threads or {Choice(): _place(file.values)}
     choice = choice.among(places)
-    place = places[choice]
+    return _document_at(file, places[choice], choice, is_thread=bool(threads))
+
+
+def documents_in(file: files.JsonFile) -> dict[str, Callable[[], Document]]:
+    """A way to read each conversation, by a name that is empty if there is only one."""
+    if threads := threads_in(file.values):
+        return {str(choice): partial(_document_at, file, at, choice, True) for choice, at in threads.items()}
+    records = [files.JsonFile([value]) for value in file.values if _lists_in(value)]
+    if len(records) < 2:
+        return {"": partial(document_in, file, Choice())}
+    return {f"record {number}": partial(document_in, each, Choice()) for number, each in enumerate(records, 1)}
+
+
+def _document_at(file: files.JsonFile, place: Place, choice: Choice, is_thread: bool) -> Document:
     listed, body = _get(file.values, place), dict(fields(_get(file.values, place[:-1])))
     for number, message in enumerate(listed, 1):
         if not isinstance(message, dict):
@@ -97,7 +113,7 @@ def document_in(file: files.JsonFile, choice: Choice) -> Document:
         reports = [replace(report, tokens=0) for report in reports]
     turn: Turn[Any] = Turn(format=format, messages=listed[start:], model=Model(), key=Key(choice.thread))
     # A graph's other channels mean whatever its author chose.
-    request = {} if threads or not body.keys().isdisjoint(STATE_KEYS) else body
+    request = {} if is_thread or not body.keys().isdisjoint(STATE_KEYS) else body
     return Document(file, place, format, listed[:start], Saved(_in_request(turn, request, system), reports), body)
 
 
@@ -121,10 +137,14 @@ def _in_request(turn: Turn[Any], request: Json, opening: list[str]) -> Turn[Any]
 
 def _place(values: list[Any]) -> Place:
     """Empty where each of the values is a message."""
-    found = [place for value in values for place in ((), *_PLACES) if isinstance(_get(value, place), list)]
+    found = [place for value in values for place in _lists_in(value)]
     if found and len(values) > 1:
         raise ElbowroomError(f"It holds {len(values):,} records, not one conversation. Give each a file of its own.")
     return (0, *found[0]) if found else ()
+
+
+def _lists_in(value: object) -> list[Place]:
+    return [place for place in ((), *_PLACES) if isinstance(_get(value, place), list)]
 
 
 def fault_in(plain: Mapping[str, Any]) -> str | None:

@@ -51,14 +51,18 @@ def write(path: Path, file: JsonFile) -> None:
     """All or nothing, and gzipped if the name says so."""
     text = "".join(json.dumps(value, ensure_ascii=False, indent=file.indent) + "\n" for value in file.values)
     data = text.encode(errors="backslashreplace")  # Half a surrogate pair goes back to being its JSON escape.
-    data = gzip.compress(data) if path.suffix.lower() == ".gz" else data
+    write_bytes(path, gzip.compress(data) if path.suffix.lower() == ".gz" else data, flag="--output")
+
+
+def write_bytes(path: Path, data: bytes, flag: str) -> None:
+    """All or nothing. `flag` is the one that named the path."""
     try:
         if path.exists() and not path.is_file():  # A pipe or a device is to be written to, never replaced.
             path.write_bytes(data)
         else:
             _replace(path.resolve(), data)
     except OSError as error:
-        raise ElbowroomError(f"Cannot write {path}: {error.strerror}. Choose another place with --output.") from error
+        raise ElbowroomError(f"Cannot write {path}: {error.strerror}. Choose another place with {flag}.") from error
 
 
 def beside(path: Path) -> Path:

@@ -14,22 +14,26 @@ from elbowroom_strands.archive import stored
 from elbowroom_strands.archive.index import is_digest
 
 
+def agents_in(path: Path) -> dict[Choice, stored.StoredAgent]:
+    return {Choice(session=each.session_id, agent=each.agent_id): each for each in stored.find(path)}
+
+
 def in_folder(path: Path, choice: Choice) -> Saved:
-    agents = {Choice(session=each.session_id, agent=each.agent_id): each for each in stored.find(path)}
+    agents = agents_in(path)
     with files.naming(path):
         if not agents:
             raise kinds.wrong_kind("a folder with no Strands session in it")
         agent = agents[choice.among(agents)]
-    return _read(agent)
+    return read(agent)
 
 
 def in_snapshot(path: Path) -> Saved:
     """One that was copied out of its session has lost its archive, and still has its state."""
     path = path.resolve()
-    return _read(next(iter(stored.find(path)), stored.StoredAgent("", "", path, path.parent)))
+    return read(next(iter(stored.find(path)), stored.StoredAgent("", "", path, path.parent)))
 
 
-def _read(agent: stored.StoredAgent) -> Saved:
+def read(agent: stored.StoredAgent) -> Saved:
     found = stored.read(agent, _load)
     if not found.is_whole:
         logging.getLogger("elbowroom").warning("Part of the session's archive is missing, and is left out.")

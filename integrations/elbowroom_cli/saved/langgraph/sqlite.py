@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,23 +15,30 @@ from elbowroom.integration import fields
 from elbowroom_cli.saved import bounds
 from elbowroom_cli.saved.choice import Choice
 from elbowroom_cli.saved.kinds import wrong_kind
-from elbowroom_cli.saved.langgraph import blobs, messages
+from elbowroom_cli.saved.langgraph import blobs, messages, store
 from elbowroom_cli.saved.langgraph.states import STATE_KEYS
 
-_TABLES = ("checkpoints", "writes")
-_KEY = ["thread_id", "checkpoint_ns", "checkpoint_id"]
-"""How the primary key of both begins. Without it, each step back in a thread would read the whole file."""
+_CHECKPOINT_KEY = ["thread_id", "checkpoint_ns", "checkpoint_id"]
+_KEYS = {"checkpoints": _CHECKPOINT_KEY, "writes": _CHECKPOINT_KEY, "store": ["prefix", "key"]}
+"""How each table's primary key begins. Without it, each step back in a thread would read the whole file."""
 
 
-def read_state(path: Path, choice: Choice) -> dict[str, Any]:
-    """In the form in which LangGraph's server gives a thread."""
-    try:
-        with _opened(path.resolve()) as database:
-            _check_tables(database)
+@contextmanager
+def opened(path: Path) -> Iterator[dict[Choice, "Thread"]]:
+    """Its threads, newest first."""
+    with ExitStack() as stack:
+        with _explaining_errors():
+            database = stack.enter_context(_connected(path.resolve()))
+            if not (_has_table(database, "checkpoints") and _has_table(database, "writes")):
+                raise wrong_kind("a SQLite database, but not of LangGraph's checkpoints")
             threads = _threads(database)
-            # Each run of a subgraph has a namespace of its own, and they would crowd out the threads.
-            thread = threads[choice.among([each for each in threads if choice.agent or not each.agent])]
-            return {"thread_id": thread.id, "values": thread.values()}
+        yield threads
+
+
+@contextmanager
+def _explaining_errors() -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise ElbowroomError(f"It cannot be read: {error.strerror}. Check its permissions.") from error
     except (sqlite3.Error, ValueError, TypeError, LookupError, RecursionError) as error:
@@ -41,7 +48,7 @@ def read_state(path: Path, choice: Choice) -> dict[str, Any]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     """Even in read-only mode, SQLite makes a write-ahead log and its index where they are missing."""
     log, index = Path(f"{path}-wal"), Path(f"{path}-shm")
     with ExitStack() as stack:
@@ -58,35 +65,46 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
         yield database
 
 
-def _check_tables(database: sqlite3.Connection) -> None:
+def _has_table(database: sqlite3.Connection, name: str) -> bool:
     """A view, a virtual table or a generated column is SQL from the file, which a query would run."""
-    for name in _TABLES:
-        kinds = database.execute("SELECT type, rootpage > 0 FROM sqlite_master WHERE name = ?", [name]).fetchall()
-        columns = database.execute(f"PRAGMA table_xinfo({name})").fetchall() if kinds == [("table", True)] else []
-        key = [column for _, column in sorted((place, column) for _, column, *_, place, _ in columns if place)]
-        if key[:3] != _KEY or any(is_generated for *_, is_generated in columns):
-            raise wrong_kind("a SQLite database, but not of LangGraph's checkpoints")
+    kinds = database.execute("SELECT type, rootpage > 0 FROM sqlite_master WHERE name = ?", [name]).fetchall()
+    columns = database.execute(f"PRAGMA table_xinfo({name})").fetchall() if kinds == [("table", True)] else []
+    key = [column for _, column in sorted((place, column) for _, column, *_, place, _ in columns if place)]
+    return key[: len(_KEYS[name])] == _KEYS[name] and not any(is_generated for *_, is_generated in columns)
 
 
-def _threads(database: sqlite3.Connection) -> dict[Choice, "_Thread"]:
-    """Newest first."""
+def _threads(database: sqlite3.Connection) -> dict[Choice, "Thread"]:
     rows = database.execute(
         "SELECT thread_id, checkpoint_ns, max(checkpoint_id) FROM checkpoints GROUP BY 1, 2 ORDER BY 3 DESC"
     )
     return {
-        Choice(thread=str(id), agent=str(namespace) if namespace else None): _Thread(database, id, namespace, newest)
+        Choice(thread=str(id), agent=str(namespace) if namespace else None): Thread(database, id, namespace, newest)
         for id, namespace, newest in rows
     }
 
 
 @dataclass
-class _Thread:
+class Thread:
     database: sqlite3.Connection
     id: str
     namespace: str
     newest: str
 
-    def values(self) -> dict[str, Any]:
+    def state(self) -> dict[str, Any]:
+        """In the form in which LangGraph's server gives a thread."""
+        with _explaining_errors():
+            return {"thread_id": self.id, "values": self._values()}
+
+    def in_store(self, path: Path | None) -> dict[str, str]:
+        """What a trimmer keeps for it in the store at `path`, or else in this database."""
+        with _explaining_errors(), _connected(path.resolve()) if path else nullcontext(self.database) as database:
+            if _has_table(database, "store"):
+                return store.documents(database, Choice(thread=str(self.id), agent=self.namespace))
+        if path:
+            raise ElbowroomError(f"{path} is not the file of a SqliteStore. Give --store the one that the graph has.")
+        return {}
+
+    def _values(self) -> dict[str, Any]:
         stored = self._channels(self.newest)
         values = {key: blobs.plain(stored[key]) for key in STATE_KEYS if key in stored}
         # The writes of a step that has ended are stored before the checkpoint that takes them in.

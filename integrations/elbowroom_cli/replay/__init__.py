@@ -1,0 +1,1 @@
+"""`elbowroom replay`: what Elbowroom would have done to saved conversations."""
