@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from elbowroom import ElbowroomError, Settings
-from elbowroom.integration import SYNC, Engine, Entry, Key, Room, Turn, Window, run, tools
+from elbowroom.integration import SYNC, Engine, Entry, Key, Room, Tool, Turn, Window, run, tools
 from elbowroom_cli.saved.conversation import Saved, as_last_sent
 
 USUAL_SECONDS = 8
@@ -43,12 +43,13 @@ class Recording:
     @classmethod
     def of(cls, saved: Saved, model: str | None, window: int | None, settings: Settings) -> "Recording":
         """`model` and `window` take the place of those that were saved."""
+        messages = list(saved.all_messages or saved.turn.messages)
+        saved.turn = replace(saved.turn, tools=_users_tools(saved.turn, messages))
         room = as_last_sent(saved, model, settings)
         turn = replace(
             saved.turn,
-            messages=list(saved.all_messages or saved.turn.messages),
+            messages=messages,
             model=replace(saved.turn.model, window=window or saved.turn.model.window),
-            tools=tuple(tool for tool in saved.turn.tools if tool.name not in tools.NAMES),
             key=Key("replay"),
             has_digest=False,
         )
@@ -57,6 +58,13 @@ class Recording:
         if not (steps := list(_steps(now.entries, plain))):
             raise ElbowroomError("It has no message for a model to answer.")
         return cls(turn, now.entries, steps, now.head.tokens, now.window)
+
+
+def _users_tools(turn: Turn[Any], messages: Sequence[Any]) -> tuple[Tool, ...]:
+    """Where none was saved, those that were called. Or Elbowroom's would seem to cost what the first tool does."""
+    called = (call.name for message in messages for call in turn.format.read(message).calls)
+    listed = turn.tools or [Tool(name, "", {}) for name in dict.fromkeys(called)]
+    return tuple(tool for tool in listed if tool.name not in tools.NAMES)
 
 
 def _steps(entries: Sequence[Entry], messages: Sequence[Mapping[str, Any]]) -> Iterator[Step]:
