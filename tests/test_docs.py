@@ -12,7 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from elbowroom import CompactionFinished
 from tests.support.agents import SUMMARY, asks_for_summary, prose
-from tests.support.provider import Reply
+from tests.support.provider import Reply, in_order
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -116,3 +116,29 @@ def test_the_tiny_integration_outlives_its_window(run, provider):
     assert SUMMARY in provider.requests[-1].text and provider.refusals == []
     assert "Order A-3." in chat.recall("Order A-3.")[0].text
     assert chat.undo() and len(history) == 42
+
+
+async def test_the_web_chat_has_a_meter_and_a_notice_and_forgets_what_was_edited(run, provider):
+    reply = run(ROOT / "docs" / "deployment.md")["reply"]
+    provider.window, items = 8000, []
+    provider.script = lambda request: Reply(
+        f"Summary: {' '.join(re.findall(r'P[0-9]+X', request.text))}" if asks_for_summary(request) else "Done."
+    )
+    for turn in range(12):
+        items += [item async for item in reply("web", f"m{turn}", f"Parcel P{turn}X. {prose(700, turn)}")]
+    assert "".join(item.get("text", "") for item in items) == "Done." * 12
+    notices = [place for place, item in enumerate(items) if item.get("compacting")]
+    assert notices and all(items[place]["meter"] > items[place + 2]["meter"] for place in notices)
+    assert "P2X" in provider.requests[-1].text
+    assert [item async for item in reply("web", "m2", "Send nothing.")]
+    assert set(re.findall(r"P\d+X", provider.requests[-1].text)) == {"P0X", "P1X"}
+
+
+def test_the_hand_written_graph_compacts_and_can_recall(run, provider):
+    names = run(ROOT / "docs" / "deployment.md")
+    provider.window = 8000
+    for turn in range(12):
+        names["own_graph"].invoke({"messages": [f"Parcel P{turn}X. {prose(700, turn)}"]}, names["config"])
+    provider.script = in_order(Reply(calls=[("elbowroom_recall", {"query": "P1X"})]), Reply("Found."))
+    names["own_graph"].invoke({"messages": ["Which was the second?"]}, names["config"])
+    assert SUMMARY in provider.requests[-1].text and "Parcel P1X" in provider.requests[-1].blocks[-1].text

@@ -90,7 +90,7 @@ class _Demo:
         say((f"{figures}, with {wording.plural(len(reports), 'compaction')}.", "bold green"))
         say(bill(reports))
         say(("In your agent:  ", "dim"), "Agent(model, plugins=[ElbowroomPlugin(auto_compact=True)])")
-        say(("In a terminal:  ", "dim"), "elbowroom chat --model anthropic:claude-sonnet-4-5")
+        say(("In a terminal:  ", "dim"), "elbowroom chat --model anthropic:claude-sonnet-5-6")
 
     def _on_tool(self, event: AfterToolCallEvent) -> None:
         self._step = tool_label(event.tool_use)

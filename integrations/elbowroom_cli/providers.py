@@ -22,7 +22,7 @@ def connect(name: str, base_url: str | None, reply_cap: int | None) -> Model:
     if provider.lower() not in _PROVIDERS or not id:
         raise ElbowroomError(
             f"{name!r} is not PROVIDER:ID, with a provider of {', '.join(_PROVIDERS)}. For example, "
-            "anthropic:claude-sonnet-4-5, or for a local server, openai:NAME with --base-url."
+            "anthropic:claude-sonnet-5-6, or for a local server, openai:NAME with --base-url."
         )
     if base_url is not None and not _is_url(base_url):
         raise ElbowroomError(f"{base_url!r} is not a server's URL. Write it like http://localhost:8080/v1.")
