@@ -4,13 +4,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint format test-real test-install test-lowest bench clean
+.PHONY: demo test test-exhaustive lint format test-real test-install test-lowest bench clean
 
 demo: $(VENV)/.cli
 	@$(BIN)/elbowroom demo
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto -m 'not exhaustive'
+
+test-exhaustive: $(VENV)/.test
+	$(BIN)/python -m pytest -q -n auto -m exhaustive
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -1,11 +1,10 @@
 """A provider that gives the recorded replies, refuses what a real one would, and keeps the bill."""
 
 import json
-import math
 import threading
 from collections import deque
-from itertools import accumulate
 
+from elbowroom_cli.replay.billing import PromptCache
 from tests.benchmarks import tokenizer
 from tests.benchmarks.judge import Judge
 from tests.benchmarks.service import Answer, Block, TooLong
@@ -37,7 +36,7 @@ class Playback:
         self.remaining = deque(recording.timed_steps())
         self._results = {call.id: call.result for call in calls}
         self._timeline, self._is_slow = timeline or Timeline(), slow_summaries
-        self._last_used, self._last_request, self._reread = {}, [], set()
+        self._cache, self._last_request, self._reread = PromptCache(_CACHE_SECONDS), [], set()
         self._serving = threading.Lock()  # A summary may be asked for in the background.
 
     def pass_time(self):
@@ -101,12 +100,8 @@ class Playback:
             self.score.refused += 1
             raise
         parts = [*head, *request.blocks]
-        prefixes = list(accumulate(parts, lambda prefix, part: hash((prefix, part)), initial=0))[1:]
-        now = self._timeline.now
-        ages = (now - self._last_used.get(prefix, -math.inf) for prefix in prefixes)
-        cached = sum(size for size, age in zip(sizes, ages, strict=True) if age <= _CACHE_SECONDS)
+        cached = self._cache.read(parts, sizes, self._timeline.now)
         fresh = sum(sizes) - cached
-        self._last_used |= dict.fromkeys(prefixes, now)
         self.score.cost += _CACHE_READ * cached + _CACHE_WRITE * fresh
         return parts, cached, fresh
 

@@ -1,16 +1,13 @@
 """Reads a recorded run in OpenAI's chat format, and shapes it into turns that an agent loop can live through."""
 
-import gzip
 import json
 import re
 from dataclasses import dataclass
-from datetime import datetime
 
+from elbowroom_cli.replay.recording import USUAL_SECONDS, time_of
+from elbowroom_cli.saved import files
 from tests.benchmarks.turns import Call, Step, Turn
 
-_GZIP = b"\x1f\x8b"
-_USUAL_SECONDS = 8
-"""Between two calls, where the recording does not say."""
 _INSTRUCTING = ("system", "developer")
 
 
@@ -34,7 +31,7 @@ class Recording:
                     start = step.stamp - now if start is None else start
                     now = max(now, step.stamp - start)
                 else:
-                    now += _USUAL_SECONDS
+                    now += USUAL_SECONDS
                 yield turn, step, now
 
 
@@ -43,8 +40,7 @@ def load(path):
 
     An assistant's message may have a `timestamp`, in ISO 8601.
     """
-    data = path.read_bytes()
-    run = json.loads(gzip.decompress(data) if data.startswith(_GZIP) else data)
+    [run] = files.read(path).values
     run = {"messages": run} if isinstance(run, list) else run
     messages = run["messages"]
     system = run.get("system") or "\n".join(_text(each) for each in messages if each["role"] in _INSTRUCTING)
@@ -84,16 +80,14 @@ def _turns(messages):
                 for place, raw in enumerate(message.get("tool_calls") or ())
             }
             calls |= made
-            steps.append(_step(text or ("" if made else "Done."), list(made.values()), message.get("timestamp")))
+            steps.append(_step(text or ("" if made else "Done."), list(made.values()), time_of(message)))
     if turns:
         close("Done.")
     return turns
 
 
-def _step(text, calls, timestamp):
-    if not timestamp:
-        return Step(text, calls)
-    return _StampedStep(text, calls, datetime.fromisoformat(re.sub("Z$", "+00:00", timestamp)).timestamp())
+def _step(text, calls, stamp):
+    return _StampedStep(text, calls, stamp) if stamp else Step(text, calls)
 
 
 def _call(id, function):

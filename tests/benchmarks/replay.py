@@ -13,7 +13,7 @@ from pathlib import Path
 
 import time_machine
 
-from elbowroom import Settings, SettingsError
+from elbowroom import ElbowroomError, Settings, SettingsError
 from tests.benchmarks import recordings
 from tests.benchmarks.contenders import CONTENDERS, elbowroom_with
 from tests.benchmarks.judge import Score, Share
@@ -70,7 +70,7 @@ def row(contender, score, has_waits):
 def _recording(path):
     try:
         return recordings.load(Path(path))
-    except (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ElbowroomError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise argparse.ArgumentTypeError(f"{path} is not a run in OpenAI's chat format: {error!r}") from error
 
 

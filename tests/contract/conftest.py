@@ -2,7 +2,7 @@
 
 A test that takes `start` runs on Anthropic's API on every entry point. It runs again on Gemini's and on OpenAI's
 Responses API, each on one entry point of each framework and the latter on a wrapped client too, unless it names a
-dialect itself or is marked `not_on`.
+dialect itself or is marked `not_on`. Those repeats are for `make test-exhaustive`.
 """
 
 import zlib
@@ -32,8 +32,8 @@ def _repeats(test_name):
     for turn, dialect in enumerate(SEALING_DIALECTS, zlib.crc32(test_name.encode())):
         for framework in (agents.STRANDS, agents.LANGCHAIN):
             entry_point = framework[turn % len(framework)]
-            yield pytest.param((entry_point, dialect), id=f"{entry_point}-{dialect}")
-    yield pytest.param(("client", "responses"), id="client-responses")
+            yield pytest.param((entry_point, dialect), id=f"{entry_point}-{dialect}", marks=pytest.mark.exhaustive)
+    yield pytest.param(("client", "responses"), id="client-responses", marks=pytest.mark.exhaustive)
 
 
 @pytest.fixture

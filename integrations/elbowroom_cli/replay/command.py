@@ -66,10 +66,12 @@ def replay(
     if not comparison.conversations:
         reasons = list(comparison.skipped.values())
         raise ElbowroomError(reasons[0] if len(reasons) == 1 else f"{path} holds no conversation that can be read.")
-    screen.say(json.dumps(comparison.to_dict(), indent=2) if as_json else text.report(comparison))
-    if html:
-        files.write_bytes(html, page.page(comparison, charts).encode(), flag="--html")
-        screen.note(f"Wrote {html}, which quotes the conversations.")
+    try:  # Neither a closed pipe nor a wrong path should cost the other result of a long run.
+        if html:
+            files.write_bytes(html, page.page(comparison, charts).encode(), flag="--html")
+            screen.note(f"Wrote {html}, which quotes the conversations.")
+    finally:
+        screen.say(json.dumps(comparison.to_dict(), indent=2) if as_json else text.report(comparison))
 
 
 def _outcomes(recording: Recording, options: Sequence[Option], summarizer: Model | None) -> list[Outcome]:

@@ -102,6 +102,11 @@ def test_a_copy_of_the_instructions_is_taken_out(echo):
     assert read(f"{GOOD}\n{echo}\n- It was renewed.").endswith("\n- It was renewed.")
 
 
+def test_the_words_around_a_copy_stay_apart():
+    echo = " ".join(SUMMARY_PROMPT.split()[:12]).rstrip(".,")
+    assert read(f"{GOOD} Before {echo} afterwards.") == f"{GOOD} Before afterwards."
+
+
 def test_a_fact_that_the_users_prompt_states_is_no_echo():
     rule = "refunds over 500 euros need approval from the finance team lead"
     assert summary_in(text := f"- All {rule}, so R-7 waits.", f"Summarize. Note that {rule}.", ()) == text

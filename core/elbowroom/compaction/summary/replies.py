@@ -137,7 +137,10 @@ def _without_echoes(text: str, instructions: str) -> str:
         if tuple(words[start : start + echo]) in runs:
             pieces.append(text[reached : found[start].start()].rstrip("-*# "))
             reached = found[start + echo - 1].end()
-    return re.sub(r"\n{3,}", "\n\n", "".join([*pieces, text[reached:].lstrip(".,:;* ")])).strip() if pieces else text
+    if not pieces:
+        return text
+    before = "".join(f"{piece} " if piece[-1:].isalnum() else piece for piece in pieces)
+    return re.sub(r"\n{3,}", "\n\n", before + text[reached:].lstrip(".,:;* ")).strip()
 
 
 def _speaks_to_user(lines: list[str]) -> bool:
