@@ -1,6 +1,6 @@
 """Writes and opens the fixtures of an old conversation, which has filed records and has learnt from refusals.
 
-python -m tests.faults.aged_state tests/fixtures/state-vN-aged
+python -m tests.faults.aged_state tests/fixtures/state-vN-RELEASE-aged
 """
 
 import json

@@ -1,6 +1,6 @@
-"""Writes and opens the fixtures of a state format. Those of a released version are never written again.
+"""Writes and opens the fixtures of a release's stored state. Those of a release are never written again.
 
-python -m tests.faults.released_state tests/fixtures/state-vN
+python -m tests.faults.released_state tests/fixtures/state-vN-RELEASE
 """
 
 import json
@@ -11,18 +11,28 @@ from pathlib import Path
 from langchain_core.messages import messages_from_dict, messages_to_dict
 
 from tests.faults import homes
+from tests.support import agents
 from tests.support.agents import prose, worker
 from tests.support.provider import StrictProvider
 
 WINDOW = 4000
 SETTINGS = {"reminders": {"info": 5}, "warning_thresholds": [0.05], "rearm_warnings": False}
+HOMES = (*homes.HOMES, "mapping")
+"""A wrapped client's state is in a mapping, which is written down with its history."""
+
+
+def start(home, provider, folder, stored=()):
+    if home == "mapping":
+        mapping = {key: data.encode() for key, data in dict(stored).items()}
+        return agents.start("client", provider, "openai", storage=mapping, **SETTINGS)
+    return homes.start(home, provider, folder, **SETTINGS)
 
 
 def write(home, folder):
     """A conversation with two compactions, a pin, a note, a stub, a warning and a reminder."""
     folder.mkdir(parents=True)
     with StrictProvider(window=WINDOW, script=worker(steps=1, size=300)) as provider:
-        agent = homes.start(home, provider, folder, **SETTINGS)
+        agent = start(home, provider, folder)
         agent.say("Never round prices.")
         agent.chat.remember("Deploys go through staging.", key="deploys")
         agent.say("Pin this one.")
@@ -47,7 +57,11 @@ def record(home, agent, folder, **recorded):
             path.unlink()
     if home in ("checkpoint", "store"):
         recorded["messages"] = messages_to_dict(agent.messages)
-    (folder / "recorded.json").write_text(json.dumps(recorded) + "\n", encoding="utf-8")
+    if home == "mapping":
+        recorded |= {"history": agent.history, "stored": {key: data.decode() for key, data in agent.storage.items()}}
+    (folder / "recorded.json").write_text(
+        json.dumps(recorded, default=lambda reply: reply.to_dict()) + "\n", encoding="utf-8"
+    )
 
 
 def reopen(home, provider, fixture, folder):
@@ -55,14 +69,17 @@ def reopen(home, provider, fixture, folder):
     shutil.copytree(fixture, folder, dirs_exist_ok=True)
     recorded = json.loads((folder / "recorded.json").read_text(encoding="utf-8"))
     provider.window = WINDOW
-    agent, messages = homes.start(home, provider, folder, **SETTINGS), messages_from_dict(recorded.get("messages", []))
+    agent = start(home, provider, folder, recorded.get("stored", ()))
+    messages = messages_from_dict(recorded.get("messages", []))
     if home == "checkpoint":
         agent.agent.update_state(agent.config, recorded["values"] | {"messages": messages}, as_node="model")
     elif home == "store":
         agent.history += messages
+    elif home == "mapping":
+        agent.history[:] = recorded["history"]
     return agent, recorded["request"]
 
 
 if __name__ == "__main__":
-    for each in homes.HOMES:
+    for each in HOMES:
         write(each, Path(sys.argv[1], each))

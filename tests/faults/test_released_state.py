@@ -7,16 +7,21 @@ import time_machine
 
 from elbowroom import ThresholdCrossed
 from elbowroom.history.document import VERSION
-from tests.faults import aged_state, homes, released_state
+from tests.faults import aged_state, released_state
 from tests.support.agents import SUMMARY, document, summary_calls
 
-FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("state-v?/*"))
-AGED = Path(__file__).parents[1] / "fixtures" / "state-v2-aged"
+STORED = sorted((Path(__file__).parents[1] / "fixtures").glob("state-v*/*"))
+AGED = [path for path in STORED if path.parent.name.endswith("-aged")]
+FIXTURES = [path for path in STORED if path not in AGED]
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
-@pytest.fixture(params=FIXTURES, ids=lambda path: f"{path.parent.name}-{path.name}")
+def named(path):
+    return f"{path.parent.name}-{path.name}"
+
+
+@pytest.fixture(params=FIXTURES, ids=named)
 def opened(request, provider, tmp_path):
     return released_state.reopen(request.param.name, provider, request.param, tmp_path)
 
@@ -45,10 +50,10 @@ def test_the_originals_can_be_recalled_and_restored(opened, provider):
     assert all(document(f"docs/page_{page}.md", 300) in str(agent.messages) for page in range(1, 7))
 
 
-@pytest.fixture(params=homes.HOMES)
+@pytest.fixture(params=AGED, ids=named)
 def aged(request, provider, tmp_path):
     """The agent, the last request and the clock, which stands a minute after that request."""
-    agent, recorded = aged_state.reopen(request.param, provider, AGED / request.param, tmp_path)
+    agent, recorded = aged_state.reopen(request.param.name, provider, request.param, tmp_path)
     with time_machine.travel(recorded["time"] + 60) as clock:
         yield agent, recorded["request"], clock
 
@@ -61,8 +66,21 @@ def test_what_an_old_conversation_learnt_still_holds(aged, provider):
     assert list(provider.requests[-1].tools) == ["fetch"] or agent.entry_point == "trimmer"
 
 
+def test_what_it_learnt_has_lapsed_a_day_later(aged, provider):
+    agent, last, clock = aged
+    clock.shift(24 * 3600)
+    agent.say("Go on.")
+    assert agent.chat.status().window == released_state.WINDOW
+    assert "elbowroom_recall" in provider.requests[-1].tools
+    assert "Noted." in last, "It was put between two user messages."
+    assert "Noted." not in [block.text for block in provider.requests[-1].blocks]
+
+
 @pytest.mark.parametrize("passing", ["time", "calls"])
-def test_what_it_learnt_lapses(aged, provider, passing):
+@pytest.mark.parametrize(
+    "aged", [path for path in AGED if path.parent.name == "state-v2-aged"], ids=named, indirect=True
+)
+def test_what_it_stored_with_no_date_lapses_as_a_new_lesson_does(aged, provider, passing):
     agent, _, clock = aged
     if passing == "time":
         clock.shift(2 * 3600)
