@@ -132,6 +132,8 @@ async def test_the_web_chat_has_a_meter_and_a_notice_and_forgets_what_was_edited
     assert "P2X" in provider.requests[-1].text
     assert [item async for item in reply("web", "m2", "Send nothing.")]
     assert set(re.findall(r"P\d+X", provider.requests[-1].text)) == {"P0X", "P1X"}
+    provider.script = in_order(Reply(calls=[("elbowroom_recall", {"query": "P0X"})]), Reply("Found."))
+    assert "".join([item.get("text", "") async for item in reply("web", "m3", "Which was first?")]) == "Found."
 
 
 def test_the_hand_written_graph_compacts_and_can_recall(run, provider):
@@ -142,3 +144,23 @@ def test_the_hand_written_graph_compacts_and_can_recall(run, provider):
     provider.script = in_order(Reply(calls=[("elbowroom_recall", {"query": "P1X"})]), Reply("Found."))
     names["own_graph"].invoke({"messages": ["Which was the second?"]}, names["config"])
     assert SUMMARY in provider.requests[-1].text and "Parcel P1X" in provider.requests[-1].blocks[-1].text
+
+
+@pytest.mark.parametrize("kind", ["graph", "agent"])
+def test_erasing_leaves_no_copy_and_keeps_the_compactions(run, provider, kind):
+    names = run(ROOT / "docs" / "deployment.md")
+    graph, owner, config, last_node = names["own_graph"], names["trimmer"], names["config"], "chat"
+    if kind == "agent":
+        owner, last_node = names["ElbowroomMiddleware"](auto_compact=True), "model"
+        graph = create_agent(names["model"], middleware=[owner], checkpointer=InMemorySaver())
+    for turn in range(4):
+        graph.invoke({"messages": [f"Write to bob@example.com. {prose(300, turn)}"]}, config)
+    chat = owner.conversation(graph, config)
+    chat.remember("Bob has left.")
+    chat.compact(keep=2)
+
+    names["erase"](graph, chat, config, "bob@example.com", last_node)
+    stored = [list(graph.checkpointer.list(None)), graph.store and graph.store.search(("elbowroom",))]
+    assert "bob@" not in str(stored) and len(chat.compactions()) == 1
+    graph.invoke({"messages": ["Go on."]}, config)
+    assert all(text in provider.requests[-1].text for text in (SUMMARY, "Bob has left.", "[redacted]"))
