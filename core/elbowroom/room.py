@@ -43,9 +43,9 @@ class Room:
         """The conversation as it stands, with the request that it adds up to. Nothing is compacted, said or stored."""
         return await self.engine.measure(Host(self.keeper, mode, turn, in_call))
 
-    async def recall_in_window(self, turn: Turn[N], mode: RunMode, query: str) -> Hit | None:
-        """The best match among the messages that the model still gets whole."""
-        return await Actions(self.engine, Host(self.keeper, mode, turn)).recall_in_window(query)
+    async def search_everywhere(self, turn: Turn[N], mode: RunMode, query: str) -> list[Hit]:
+        """As `recall`, but among the messages that are still in the window too."""
+        return await Actions(self.engine, Host(self.keeper, mode, turn)).search_everywhere(query)
 
     async def use_tool(
         self, read_turn: ReadTurn[N], mode: RunMode, name: str, arguments: Mapping[str, Any], is_recorded: bool = True

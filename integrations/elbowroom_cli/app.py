@@ -116,7 +116,7 @@ def context(
 @app.command()
 def replay(
     path: Annotated[Path, Argument(metavar="PATH", help="Saved conversations: a file, a folder or a SQLite database.")],
-    window: Annotated[str | None, Option(metavar="N", help="The model's window, such as 32000 or 200k.")] = None,
+    window: Annotated[str | None, Option(metavar="N", help="The context_window, such as 32000 or 200k.")] = None,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting to try as well. Repeat it for more.")
     ] = None,

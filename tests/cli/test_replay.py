@@ -1,6 +1,7 @@
 """`elbowroom replay`, beside what a real agent does with the same conversation."""
 
 import json
+import re
 import sqlite3
 from html.parser import HTMLParser
 from pathlib import Path
@@ -11,6 +12,7 @@ from strands.storage import LocalFileStorage
 
 from tests.support import agents
 from tests.support.agents import SUMMARY, prose, summary_calls, worker
+from tests.support.provider import Refusal
 
 
 def conversation(turns, words=400, seed=0, pause=None):
@@ -87,7 +89,12 @@ def test_pauses_cool_the_cache_and_make_compacting_early_worth_recommending(repo
 def test_settings_of_ones_own(report):
     flags = ("--window", "8k", "--set", "summarize_ahead=true", "--set", "compact_to=30%")
     found = by_name(report("replay", saved("talk.json", conversation(40, 200)), *flags))
-    assert found["--set"]["settings"] == {"auto_compact": True, "summarize_ahead": True, "compact_to": 0.3}
+    assert found["--set"]["settings"] == {
+        "context_window": 8000,
+        "auto_compact": True,
+        "summarize_ahead": True,
+        "compact_to": 0.3,
+    }
     assert found["--set"]["waits"] == 0 < found["--set"]["compactions"] <= found["auto_compact"]["waits"]
 
 
@@ -100,6 +107,56 @@ def test_what_is_gone_is_not_in_the_last_request_and_the_rest_is(elbowroom, repo
     gone = [each["text"] for each in found["gone"]["files"]]
     assert gone and not any(Path(path).name in digest for path in gone)
     assert sum(f"part_{turn}.py" in digest for turn in range(150)) >= found["left"]["files"]["in_digest"] > 0
+
+
+def test_things_that_open_alike_are_told_apart(elbowroom, report):
+    messages = conversation(150, 100)
+    for turn in range(150):
+        messages[4 * turn]["content"] = f"Please have a look at the next ticket in the queue, which is T{turn}."
+        messages[4 * turn + 1]["tool_calls"][0]["function"]["arguments"] = json.dumps({"path": f"p{turn}/__init__.py"})
+    found = by_name(report("replay", saved("talk.json", messages), "--window", "4k", "--html", "page.html"))
+    digest = Page("page.html").texts_of("pre")[-1]
+    for kind, name in (("messages", r"T\d+\."), ("files", r"p\d+/")):
+        gone = {re.search(name, each["text"])[0] for each in found["auto_compact"]["gone"][kind]}
+        in_window = found["auto_compact"]["left"][kind]["in_window"]
+        left = {re.search(name, f"T{turn}. p{turn}/")[0] for turn in range(150 - in_window)}
+        assert gone == left - set(re.findall(name, digest)) != set()
+
+
+def test_the_lines_to_paste_are_the_settings_that_were_replayed(report):
+    Path("settings.yaml").write_text(
+        "context: {context_window: 8k, compact_to: 30, auto_compact: on, compact_early: true}"
+    )
+    flags = (saved("talk.json", conversation(30)), "--config", "settings.yaml", "--set", "tool_rules={edit_*: 4k}")
+    found = report("replay", *flags)
+    assert found["recommendation"]["settings"].items() >= {"context_window": 8000, "compact_to": 0.3}.items()
+    assert ["compact_early" in each["settings"] for each in found["options"]] == [False, False, True, True]
+    assert by_name(found)["--set"]["settings"]["tool_rules"] == {"edit_*": 4000}
+    wider = report("replay", *flags, "--window", "64k")
+    assert wider["windows"] == [64_000] and not by_name(wider)["auto_compact"]["compactions"]
+
+
+@pytest.mark.parametrize("path", ["sessions", "export.json"])
+def test_a_window_that_was_saved_is_in_the_lines_to_paste(report, provider, path):
+    agent = agents.start("plugin", provider, storage=LocalFileStorage("sessions"), context_window=6000)
+    agent.say("Hello")
+    Path("export.json").write_text(agent.chat.export("json"))
+    assert report("replay", path)["recommendation"]["settings"] == {"context_window": 6000, "auto_compact": True}
+
+
+@pytest.mark.parametrize(
+    "write", [json.dumps, lambda records: "\n".join(map(json.dumps, records))], ids=["list", "lines"]
+)
+def test_no_record_of_a_file_is_left_out_without_a_word(report, write):
+    records = [{"messages": conversation(1)}, {"note": "none"}, conversation(2), {"messages": conversation(3)}]
+    Path("all.json").write_text(write(records))
+    found = report("replay", "all.json")
+    assert (found["conversations"], found["requests"], list(found["skipped"])) == (3, 12, ["all.json record 2"])
+
+
+def test_states_with_no_thread_id_are_each_a_conversation(report):
+    Path("all.jsonl").write_text("\n".join(json.dumps({"values": {"messages": conversation(n)}}) for n in (1, 2)))
+    assert report("replay", "all.jsonl")["conversations"] == 2
 
 
 class Page(HTMLParser):
@@ -138,6 +195,14 @@ def test_a_real_summarizer(elbowroom, provider):
     assert SUMMARY in Page("page.html").texts_of("pre")[-1]
 
 
+def test_a_summarizer_that_fails_is_reported(elbowroom, provider):
+    def refuse(request):
+        raise Refusal(401, "Invalid key.")
+
+    provider.script, flags = refuse, ("--summarizer", "anthropic:claude-haiku-4-5", "--base-url", provider.url)
+    assert "gave no summary" in elbowroom("replay", saved("talk.json", conversation(30)), "--window", "8k", *flags).out
+
+
 def test_a_folder_of_every_kind_and_one_that_cannot_be_read(elbowroom, provider, sample, home):
     saved("all/plain.json", conversation(2))
     Path("all/many.jsonl").write_text("\n".join(json.dumps({"messages": conversation(1, seed=n)}) for n in range(3)))
@@ -169,6 +234,7 @@ def test_a_compacted_session_is_replayed_from_its_first_message(report, provider
     ("flags", "message"),
     [
         (("talk.json", "--set", "compact_to"), "NAME=VALUE"),
+        (("talk.json", "--set", "tool_rules={grep: 4k"), "NAME=VALUE"),
         (("talk.json", "--set", "compact_too=1"), "compact_to"),
         (("talk.json", "--window", "big"), "big"),
         (("talk.json", "--html", "talk.json"), "not a web page"),

@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated, TypedDict
+from unittest.mock import ANY
 
 import ormsgpack
 import pytest
@@ -64,7 +65,8 @@ def assert_same(report, path, chat, *flags):
     assert shown["compaction_reports"] == [each.to_dict() for each in chat.compactions()]
     assert report("context", path, *flags, "--digest") == {"digest": chat.digest()}
     hits = report("context", path, *flags, "--search", "page_1.md")["hits"]
-    assert hits and hits == [hit.to_dict() for hit in chat.recall("page_1.md")]
+    recalled = [hit.to_dict() | {"place": ANY, "compaction": ANY} for hit in chat.recall("page_1.md")]
+    assert hits and hits == recalled
     assert report("context", path, *flags, "--read", hits[0]["id"])["text"] == chat.read(hits[0]["id"])
 
 
@@ -209,7 +211,7 @@ def test_a_threads_messages_are_those_that_langgraph_gives(frequency, database):
     from langgraph.types import Overwrite
 
     from elbowroom_cli.saved.choice import Choice
-    from elbowroom_cli.saved.langgraph.sqlite import read_state
+    from elbowroom_cli.saved.langgraph.sqlite import opened
 
     app = graph(delta(frequency) if frequency else add_messages, database)
     updates = [
@@ -222,7 +224,8 @@ def test_a_threads_messages_are_those_that_langgraph_gives(frequency, database):
     ]
     for update in updates:
         app.invoke({"messages": update}, CONFIG)
-        found = read_state(Path("threads.db"), Choice())["values"]["messages"]
+        with opened(Path("threads.db")) as threads:
+            found = threads[Choice(thread=CONFIG["configurable"]["thread_id"])].state()["values"]["messages"]
         expected = app.get_state(CONFIG).values["messages"]
         assert [(each["id"], each["content"]) for each in found] == [(each.id, each.content) for each in expected]
 

@@ -120,9 +120,9 @@ def too_large(measurement: Measurement[Any]) -> ContextTooLargeError:
 
 
 def _sizes(entry: Entry, measurement: Measurement[Any]) -> dict[str, int]:
-    if entry.index is None:
-        kinds = {view.DIGEST: "digest", retelling.STEP: "tool calls"}
-        return {next((kind for id, kind in kinds.items() if entry.id.startswith(id)), "reminders"): entry.tokens}
+    for id, kind in ((view.DIGEST, "digest"), (retelling.STEP, "tool calls"), (view.REMINDER, "reminders")):
+        if entry.index is None and entry.id.startswith(id):
+            return {kind: entry.tokens}
     sizes: Tally[str] = Tally()
     for part in walk(entry.message.parts):
         for kind, name in ((Media, "media"), (Thinking, "thinking"), (ToolCall, "tool calls")):

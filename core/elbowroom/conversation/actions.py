@@ -102,6 +102,10 @@ class Actions(Generic[N]):
     async def recall(self, query: str, limit: int) -> list[Hit]:
         return [finding.hit for finding in await Recall(self._host, await self._measurement()).search(query, limit)]
 
+    async def search_everywhere(self, query: str, limit: int = 20) -> list[Hit]:
+        recall = Recall(self._host, await self._measurement(), everywhere=True)
+        return [finding.hit for finding in await recall.search(query, limit)]
+
     async def recall_in_window(self, query: str) -> Hit | None:
         finding = await Recall(self._host, await self._measurement()).search_window(query)
         return finding.hit if finding else None

@@ -30,6 +30,7 @@ def as_json(measurement: Measurement[N], natives: Sequence[N], entries: Sequence
         "version": 1,
         "conversation_id": measurement.data.conversation_id,
         "model": measurement.data.model.id,
+        "context_window": measurement.settings.context_window,
         "system": measurement.data.system,
         "messages": [
             {

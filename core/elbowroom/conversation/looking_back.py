@@ -1,10 +1,14 @@
 """Answers "why did it forget that?": what a request no longer holds, and which compaction took it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 from typing import Any
 
 from elbowroom.compaction.digest.calls import Step, strings, with_steps
+from elbowroom.compaction.digest.files import inherited
 from elbowroom.compaction.digest.replay import replay
 from elbowroom.history import transcript
 from elbowroom.history.compaction_state import Record, boundary
@@ -14,7 +18,9 @@ from elbowroom.messages import markup
 from elbowroom.request.measurement import Measurement
 
 _OPENING = 40
-"""So many characters of a text show that the digest quotes it."""
+"""So many characters of a text show that the digest quotes it, unless another text opens with the same."""
+_LONGEST_QUOTE = 4_000
+_REST_OF_WORD = re.compile(r"^\w*", re.ASCII)
 _SHORT_ARGUMENT = 80
 
 
@@ -48,18 +54,20 @@ def what_is_left(measurement: Measurement[Any]) -> dict[str, Tally]:
     files = {path: False for step in steps for path in step.paths}
     files |= {path: True for step in steps if step.entry.id in kept for path in step.paths}
 
+    by_folder = inherited(measurement.compaction.digest.text, "")
+
     def tally(things: Iterable[tuple[str, bool, Sequence[str]]]) -> Tally:
         """Each is its label, whether it is in the window, and the texts that the digest would quote."""
         listed = list(things)
         left = [(label, texts) for label, is_in_window, texts in listed if not is_in_window]
-        gone = [label for label, texts in left if not all(_opening(text) in digest for text in texts)]
+        openings = _telling_openings({text for *_, texts in listed for text in texts})
+        gone = [label for label, texts in left if not all(_quotes(digest, openings[text]) for text in texts)]
         return Tally(len(listed) - len(left), len(left) - len(gone), tuple(gone))
 
     return {
         "messages": tally((transcript.excerpt(each).text, each.id in kept, [each.message.said]) for each in said),
         "actions": tally((" ".join(_named(step)), step.entry.id in kept, _named(step)) for step in steps),
-        # The digest lists files by folder.
-        "files": tally((path, is_kept, path.replace("\\", "/").split("/")[-1:]) for path, is_kept in files.items()),
+        "files": tally((path, is_kept, [path] * (path not in by_folder)) for path, is_kept in files.items()),
     }
 
 
@@ -91,8 +99,24 @@ def _named(step: Step) -> list[str]:
     return [step.call.name, *filter(None, [next(short, "")])]
 
 
-def _opening(text: str) -> str:
-    return markup.quote(_one_line(text[: 4 * _OPENING])[:_OPENING])
+def _telling_openings(texts: Collection[str]) -> dict[str, str]:
+    """The start of each text, on one line, and to the end of the word that tells it from all the others."""
+    lines = {text: _one_line(text[:_LONGEST_QUOTE]) for text in texts}
+    ordered, lengths = sorted(set(lines.values())), defaultdict[str, int](lambda: _OPENING)
+    for one, other in pairwise(ordered):
+        shared = len(list(takewhile(bool, map(str.__eq__, one, other))))
+        lengths[one], lengths[other] = max(lengths[one], shared + 1), max(lengths[other], shared + 1)
+    return {text: _to_end_of_word(line, lengths[line]) for text, line in lines.items()}
+
+
+def _to_end_of_word(line: str, length: int) -> str:
+    return line[:length] + _REST_OF_WORD.findall(line[length:])[0]
+
+
+def _quotes(digest: str, words: str) -> bool:
+    """As words of their own, so that `a.py` is not found in `data.py`."""
+    quoted = markup.quote(words)
+    return quoted in digest and bool(re.search(rf"(?<![A-Za-z0-9_]){re.escape(quoted)}(?![A-Za-z0-9_])", digest))
 
 
 def _one_line(text: str) -> str:

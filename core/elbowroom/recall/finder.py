@@ -68,9 +68,14 @@ class Finding:
 
 
 class Recall(Generic[N]):
-    def __init__(self, host: Host[N], measurement: Measurement[N], for_model: bool = False) -> None:
-        """What is searched and read `for_model` lacks whatever the user's middleware keeps from it."""
-        self._host, self._measurement = host, measurement
+    def __init__(
+        self, host: Host[N], measurement: Measurement[N], for_model: bool = False, everywhere: bool = False
+    ) -> None:
+        """What is searched and read `for_model` lacks whatever the user's middleware keeps from it.
+
+        A search `everywhere` also covers the messages that are in the window.
+        """
+        self._host, self._measurement, self._everywhere = host, measurement, everywhere
         self._for_model, self._sight = for_model, measurement.data.sight if for_model else None
         self._loaded: tuple[Sequence[N], Sequence[Entry]] | None = None
 
@@ -187,7 +192,9 @@ class Recall(Generic[N]):
 
     @cached_property
     def _whole(self) -> set[str]:
-        """The messages that the model can read as they are."""
+        """The messages that a search leaves out, because the model can read them as they are."""
+        if self._everywhere:
+            return set()
         return {entry.id for entry in self._measurement.view if not (entry.edit and entry.edit.shares)}
 
     def _version(self) -> object:

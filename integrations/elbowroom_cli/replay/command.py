@@ -38,9 +38,9 @@ def replay(
     html: Path | None,
     as_json: bool,
 ) -> None:
-    stated = Settings(context_window=window).context_window
+    settings = Settings(**settings.to_dict() | {"context_window": window}) if window else settings
     options, screen, charts = options_for(settings, assignments), Screen(), list[page.Chart]()
-    comparison = Comparison(options, summarizer is not None, stated)
+    comparison = Comparison(options, summarizer is not None)
     if html and html.exists() and html.suffix.lower() not in (".html", ".htm") and html.is_file():
         raise ElbowroomError(f"{html} exists, and is not a web page. Give --html a name that ends in .html.")
     console = Console(stderr=True)
@@ -52,13 +52,14 @@ def replay(
         task = bar.add_task("Replaying", total=1)
         for found in conversations_in(path):
             try:
-                recording = Recording.of(found.read(), model, stated, settings)
+                recording = Recording.of(found.read(), model, settings)
+                outcomes = _outcomes(recording, options, summarizer)
             except ElbowroomError as error:
                 comparison.skipped[found.name] = reason = str(error).removeprefix(f"{path / found.name}: ")
                 if found.share < 1:
                     screen.note(f"Skipped {found.name}: {reason}", "yellow")
             else:
-                comparison.add(found.name, recording, outcomes := _outcomes(recording, options, summarizer))
+                comparison.add(found.name, recording, outcomes)
                 if html:
                     charts.append(page.Chart(found.name, recording.window.size, outcomes))
                     charts = sorted(charts, key=attrgetter("size"), reverse=True)[: page.MOST_CHARTS]

@@ -2,8 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
+
+import yaml
 
 from elbowroom import Settings, SettingsError
 from elbowroom.integration import wording
@@ -20,7 +23,7 @@ _WORTH_A_CHANGE = 0.1
 class Option:
     name: str
     keywords: Mapping[str, Any]
-    """As a user would pass them. Empty for no management."""
+    """Each setting that is not the default, as a user would pass it. Empty for no management."""
     settings: Settings
 
 
@@ -28,15 +31,25 @@ def options_for(base: Settings, assignments: Sequence[str]) -> list[Option]:
     """No management, the recommended settings, and then the user's `NAME=VALUE`s, all together."""
 
     def option(name: str, **keywords: Any) -> Option:
-        keywords = {"auto_compact": True} | keywords
-        settings = Settings(**base.to_dict() | keywords)
-        return Option(name, {key: settings.to_dict().get(key, value) for key, value in keywords.items()}, settings)
+        settings, usual = Settings(**base.to_dict() | {"auto_compact": True} | keywords), Settings().to_dict()
+        return Option(name, {key: value for key, value in settings.to_dict().items() if value != usual[key]}, settings)
 
-    if wrong := [each for each in assignments if "=" not in each]:
-        raise SettingsError(f"--set takes NAME=VALUE, such as compact_to=40%, not {wrong[0]!r}.")
-    given = {name.strip(): value for name, _, value in (each.partition("=") for each in assignments)}
-    options = [Option("no management", {}, base), option("auto_compact"), option("compact_early", compact_early=True)]
-    return [*options, option("--set", **given)] if given else options
+    options = [
+        Option("no management", {}, base),
+        option("auto_compact", compact_early=False),
+        option("compact_early", compact_early=True),
+    ]
+    return [*options, option("--set", **dict(map(_assigned, assignments)))] if assignments else options
+
+
+def _assigned(assignment: str) -> tuple[str, object]:
+    name, equals, value = map(str.strip, assignment.partition("="))
+    with suppress(yaml.YAMLError):
+        if equals:
+            return name, yaml.load(value, yaml.BaseLoader) if value.startswith("{") else value
+    raise SettingsError(
+        f"--set takes NAME=VALUE, such as compact_to=40% or 'tool_rules={{grep: 4k}}', not {assignment!r}."
+    )
 
 
 @dataclass
@@ -47,6 +60,7 @@ class Total:
     failed_conversations: int = 0
     compactions: int = 0
     waits: int = 0
+    failed_summaries: int = 0
     largest: int = 0
     cost: float = 0.0
     dollars: float = 0.0
@@ -60,6 +74,7 @@ class Total:
         self.failed_conversations += bool(outcome.failed)
         self.compactions += len(outcome.compactions)
         self.waits += outcome.waits
+        self.failed_summaries += sum(bool(each.report.summary_failure) for each in outcome.compactions)
         self.largest = max(self.largest, *outcome.sizes)
         self.cost += outcome.bill.cost
         self.dollars += outcome.bill.dollars or 0.0
@@ -72,13 +87,13 @@ class Total:
 class Comparison:
     options: Sequence[Option]
     has_summarizer: bool
-    stated_window: int | None
     totals: list[Total] = field(init=False)
     conversations: int = 0
     requests: int = 0
     priced: int = 0
     guessed_windows: int = 0
     windows: set[int] = field(default_factory=set)
+    window_settings: set[int | None] = field(default_factory=set)
     fullest: float = 0.0
     """The share of its window that the largest request would take with no management."""
     skipped: dict[str, str] = field(default_factory=dict)
@@ -93,6 +108,7 @@ class Comparison:
         self.priced += outcomes[0].bill.dollars is not None
         self.guessed_windows += recording.window.is_guess
         self.windows.add(recording.window.size)
+        self.window_settings.add(recording.window_setting)
         self.fullest = max(self.fullest, max(outcomes[0].sizes) / recording.window.size)
         for total, outcome in zip(self.totals, outcomes, strict=True):
             total.add(name, outcome)
@@ -122,7 +138,8 @@ class Comparison:
         elif unmanaged.failed:
             facts += ["With these settings, every request fits."]
         if best is not plain and best.failed == plain.failed:
-            facts += [f"They cost {1 - best.cost / plain.cost:.0%} less than auto_compact alone, with less in view."]
+            saving = 1 - best.cost / plain.cost
+            facts += [f"These settings cost {saving:.0%} less than auto_compact alone, with less in view."]
         elif best is plain and best.compactions:
             facts += [f"No other settings that were tried save {_WORTH_A_CHANGE:.0%} more."]
         return " ".join(facts)
@@ -130,7 +147,8 @@ class Comparison:
     @property
     def keywords(self) -> dict[str, Any]:
         """Those to recommend."""
-        window = {"context_window": self.stated_window} if self.stated_window else {}
+        shared, *others = self.window_settings
+        window = {"context_window": shared} if shared and not others else {}
         return window | dict(self.options[self.best].keywords)
 
     def to_dict(self) -> dict[str, Any]:

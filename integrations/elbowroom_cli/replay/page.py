@@ -98,10 +98,13 @@ def _drawing(chart: Chart, options: Sequence[Option]) -> Iterator[str]:
     for number in _ticks(steps)[1:]:
         yield f'<text x="{x(number - 1)}" y="{bottom + 16}" text-anchor="middle">{number:,}</text>'
     yield f'<text x="{right + 20}" y="{bottom + 16}">requests</text>'
-    shares = {option.settings.auto_compact_threshold for option in options[1:]}
-    for label, share in {"window": 1.0, **{f"compacts at {share:.0%}": share for share in shares}}.items():
+    shares = {
+        each.settings.auto_compact_threshold * (each.settings.context_window or chart.window) / chart.window
+        for each in options[1:]
+    }
+    for label, share in {"window": 1.0, **{f"compacts at {share:.0%}": share for share in sorted(shares)}}.items():
         if (tokens := int(share * chart.window)) <= top:
-            color = "#d23b3b" if share == 1 else "#d4a017"
+            color = "#d23b3b" if label == "window" else "#d4a017"
             yield f'<path d="M{_LEFT} {y(tokens)}H{right}" stroke="{color}" stroke-dasharray="5 4"/>'
             yield f'<text x="{right + 6}" y="{y(tokens)}" dy="4">{label}</text>'
     # An inner drawing clips what rises above the chart. Where lines coincide, the earlier option's is on top.

@@ -5,7 +5,15 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any
 
-from elbowroom import CompactionFinished, CompactionReport, ContextTooLargeError, Event, Settings, SummaryDiscarded
+from elbowroom import (
+    CompactionFinished,
+    CompactionReport,
+    ContextTooLargeError,
+    ElbowroomError,
+    Event,
+    Settings,
+    SummaryDiscarded,
+)
 from elbowroom.integration import (
     SYNC,
     Engine,
@@ -104,7 +112,7 @@ class _Player(Summarizing[Any]):
             return
         await call.wait_for_summary_ahead()
         if (sent := call.measurement) is None:
-            raise RuntimeError("The engine failed. Set the elbowroom logger to DEBUG, and please report this.")
+            raise ElbowroomError("The engine failed on it. Set the elbowroom logger to DEBUG, and please report this.")
         self._last = sent
         while self._reports:
             digest = sent.compaction.digest.text.replace(_FILLER * 2, "")

@@ -39,25 +39,24 @@ class Recording:
     head: int
     """The tokens of the system prompt and the tools, which each request has."""
     window: Window
+    window_setting: int | None
+    """The `context_window` that gives an agent this window. None if the model's name is enough."""
 
     @classmethod
-    def of(cls, saved: Saved, model: str | None, window: int | None, settings: Settings) -> "Recording":
-        """`model` and `window` take the place of those that were saved."""
+    def of(cls, saved: Saved, model: str | None, settings: Settings) -> "Recording":
+        """`model`, and a window in the settings, take the place of those that were saved."""
         messages = list(saved.all_messages or saved.turn.messages)
         saved.turn = replace(saved.turn, tools=_users_tools(saved.turn, messages))
-        room = as_last_sent(saved, model, settings)
-        turn = replace(
-            saved.turn,
-            messages=messages,
-            model=replace(saved.turn.model, window=window or saved.turn.model.window),
-            key=Key("replay"),
-            has_digest=False,
-        )
-        now = run(Room(Engine(room.engine.settings, {"context_window": window} if window else {})).measure(turn, SYNC))
+        settings = as_last_sent(saved, model, settings).engine.settings
+        turn = replace(saved.turn, messages=messages, key=Key("replay"), has_digest=False)
+        room = Room(Engine(settings, {}))
+        now = run(room.measure(turn, SYNC))
+        by_name = run(room.measure(replace(turn, model=replace(turn.model, window=None)), SYNC)).window
+        setting = settings.context_window or (None if by_name.size == now.window.size else now.window.size)
         plain = [turn.format.plain(message) for message in turn.messages]  # type: ignore[attr-defined]
         if not (steps := list(_steps(now.entries, plain))):
             raise ElbowroomError("It has no message for a model to answer.")
-        return cls(turn, now.entries, steps, now.head.tokens, now.window)
+        return cls(turn, now.entries, steps, now.head.tokens, now.window, setting)
 
 
 def _users_tools(turn: Turn[Any], messages: Sequence[Any]) -> tuple[Tool, ...]:

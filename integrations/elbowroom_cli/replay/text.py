@@ -59,9 +59,15 @@ def caveats(comparison: Comparison) -> Iterator[str]:
     yield "The replies are the recorded ones. A live agent that is shown less may act otherwise, or read things again."
     if not comparison.has_summarizer and any(total.compactions for total in comparison.totals):
         yield "No summarizer ran, so this cannot tell what summaries would keep of what is gone. See --summarizer."
+    if comparison.has_summarizer and (failed := sum(total.failed_summaries for total in comparison.totals)):
+        yield f"The summarizer gave no summary for {wording.plural(failed, 'compaction')}, so digests lack those."
     yield f"Costs assume a prompt cache, and {USUAL_SECONDS} seconds between calls that have no timestamp."
     if comparison.totals[0].failed:
         yield "With no management, requests that would fail are billed as if they had passed."
+    if any(total.failed for total in comparison.totals[1:]):
+        yield "Requests that Elbowroom could not make fit are not billed."
+    if len(comparison.window_settings) > 1:
+        yield "The conversations were saved with different windows. If you set context_window, add it below."
     if guessed := comparison.guessed_windows:
         yield f"The window of {wording.plural(guessed, 'conversation')} is a guess. Give it with --window."
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +20,13 @@ _PLACES = {
     "shortened": "in the window, shortened by compaction {}",
     "archive": "left the window in compaction {}",
     "summary": "written by compaction {}",
+}
+_CAUSES = {
+    "manual": "asked for",
+    "threshold": "the window was filling",
+    "overflow": "a request was too large",
+    "cost": "to save cost",
+    "model": "the model asked",
 }
 
 
@@ -97,17 +104,30 @@ def request(opened: Opened) -> Answer:
 
 
 def search(query: str, opened: Opened) -> Answer:
-    places = {entry.id: place for place, entry in enumerate(opened.entries)}
-    hits = [*opened.chat.recall(query), *filter(None, [opened.saved.recall_in_window(opened.room, query)])]
-    found = [(hit, looking_back.whereabouts(hit.id, opened.now.compaction.records, places)) for hit in hits]
-    lines = [
-        f"{hit.id}  {hit.source}, {_PLACES[where.place].format(where.compaction)}\n  {' '.join(hit.text.split())}"
-        for hit, where in found
-    ]
-    text = "\n".join([*lines, "To read one: --read ID"]) if hits else "Nothing in the conversation matches."
-    left = [hit.to_dict() | asdict(where) for hit, where in found if where.place != "window"]
-    here = [hit.to_dict() for hit, where in found if where.place == "window"]
-    return Answer({"hits": left, "in_window": here}, text)
+    """The data's `hits` are those that recall gives, which leaves out the window."""
+    places, records = {entry.id: place for place, entry in enumerate(opened.entries)}, opened.now.compaction.records
+    where = partial(looking_back.whereabouts, records=records, places=places)
+    hits, wanted = opened.saved.search(opened.room, query), " ".join(query.strip("'\"").casefold().split())
+    exact: list[str] = []
+    similar: list[str] = []
+    for hit in hits:
+        excerpt, page = " ".join(hit.text.split()), f" --page {hit.page}" * (hit.page > 1)
+        line = f"--read {hit.id}{page}  {hit.source}, {_place(where(hit.id), opened)}\n  {excerpt}"
+        (exact if wanted in excerpt.casefold() else similar).append(line)
+    heading = ["Similar:" if exact else "Nothing has exactly those words. Similar:"] * bool(similar)
+    data = {
+        "hits": [hit.to_dict() | asdict(where(hit.id)) for hit in opened.chat.recall(query)],
+        "in_window": [hit.to_dict() for hit in hits if where(hit.id).place == "window"],
+    }
+    return Answer(data, "\n".join([*exact, *heading, *similar]) or "Nothing in the conversation matches.")
+
+
+def _place(where: looking_back.Whereabouts, opened: Opened) -> str:
+    place = _PLACES[where.place].format(where.compaction)
+    if where.compaction is None:
+        return place
+    report = opened.now.compaction.records[where.compaction - 1].report
+    return f"{place} ({wording.moment(report.time)}, {_CAUSES[report.trigger]})"
 
 
 def read(id: str, page: int, opened: Opened) -> Answer:

@@ -47,6 +47,8 @@ class Saved(Archive[Any]):
     state: State = field(default_factory=State)
     all_messages: Sequence[Any] | None = None
     """The whole conversation, where the turn may hold only a window. Its stored digest is then taken as it is."""
+    context_window: int | None = None
+    """The setting that an export records."""
 
     def conversation(self, room: Room) -> Conversation:
         async def read_turn(mode: RunMode) -> Turn[Any]:
@@ -57,8 +59,8 @@ class Saved(Archive[Any]):
     def measure(self, room: Room) -> Measurement[Any]:
         return run(room.measure(self._kept_here(), SYNC))
 
-    def recall_in_window(self, room: Room, query: str) -> Hit | None:
-        return run(room.recall_in_window(self._kept_here(), SYNC, query))
+    def search(self, room: Room, query: str) -> list[Hit]:
+        return run(room.search_everywhere(self._kept_here(), SYNC, query))
 
     async def load(self, history: History) -> State:
         return self.state
@@ -105,7 +107,8 @@ def as_last_sent(saved: Saved, model: str | None, settings: Settings) -> Room:
     window = None if is_other_model else saved.state.usage.last_window
     saved.turn = replace(turn, model=replace(turn.model, id=model or own, window=window))
     known = model_states.get(model or own or "")
-    room = Room(Engine(settings, {"context_window": settings.context_window or (known and known.setting)}))
+    setting = known.setting if known else None if is_other_model else saved.context_window
+    room = Room(Engine(settings, {"context_window": settings.context_window or setting}))
     reader = room.keeper.cache(turn.key).reader(turn.format, saved.turn.model)
     bounds.check_steps(reader.history(saved.all_messages or turn.messages).entries)
     if known and known.calibration:

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from elbowroom import ElbowroomError
+from elbowroom import ElbowroomError, Settings
 from elbowroom.integration import (
     JsonFormat,
     Key,
@@ -55,18 +55,17 @@ class Document:
         return "elbowroom" in fields(self.body.get("conversation_manager_state"))
 
     def with_state(self, from_store: Mapping[str, str] | None = None) -> Saved:
-        """With what the middleware left in a LangGraph thread, or else with what a trimmer left in a store."""
-        is_in_thread = not self.body.keys().isdisjoint(STATE_KEYS)
-        if not (is_in_thread or from_store):
+        """With what a trimmer or a node left in a store, or else with what the middleware left in the thread."""
+        if not from_store and self.body.keys().isdisjoint(STATE_KEYS):
             return self.saved
-        compaction, usage = map((self.body if is_in_thread else from_store or {}).get, STATE_KEYS)
+        compaction, usage = map((from_store or self.body).get, STATE_KEYS)
         try:
-            state = decode(compaction, usage, "the thread" if is_in_thread else "the store")
+            state = decode(compaction, usage, "the store" if from_store else "the thread")
         except ElbowroomError as error:
             return self.saved.despite(error)
-        # The middleware knows messages by their ids, and a trimmer by their content. Tools that copy JSON may reorder
-        # its keys, which would look like an edit to the history.
-        turn = replace(self.saved.turn, format=replace(self.format, keeps_names=is_in_thread))
+        # State in a thread knows messages by their ids, and that in a store by their content. Tools that copy JSON may
+        # reorder its keys, which would look like an edit to the history.
+        turn = replace(self.saved.turn, format=replace(self.format, keeps_names=not from_store))
         return Saved(turn, self.saved.reports, state, turn.messages)
 
     def holding(self, messages: list[Json]) -> files.JsonFile:
@@ -84,12 +83,16 @@ def document_in(file: files.JsonFile, choice: Choice) -> Document:
 
 def documents_in(file: files.JsonFile) -> dict[str, Callable[[], Document]]:
     """A way to read each conversation, by a name that is empty if there is only one."""
-    if threads := threads_in(file.values):
+    threads = threads_in(file.values)
+    if any(choice.thread for choice in threads):
         return {str(choice): partial(_document_at, file, at, choice, True) for choice, at in threads.items()}
-    records = [files.JsonFile([value]) for value in file.values if _lists_in(value)]
-    if len(records) < 2:
+    [records, *rest] = file.values
+    if rest or threads or not isinstance(records, list):  # One on each line, and not a list of them.
+        records = file.values
+    if len(records) < 2 or not any(_lists_in(record) or threads_in([record]) for record in records):
         return {"": partial(document_in, file, Choice())}
-    return {f"record {number}": partial(document_in, each, Choice()) for number, each in enumerate(records, 1)}
+    numbered = enumerate(records, 1)
+    return {f"record {number}": partial(document_in, files.JsonFile([each]), Choice()) for number, each in numbered}
 
 
 def _document_at(file: files.JsonFile, place: Place, choice: Choice, is_thread: bool) -> Document:
@@ -114,7 +117,9 @@ def _document_at(file: files.JsonFile, place: Place, choice: Choice, is_thread: 
     turn: Turn[Any] = Turn(format=format, messages=listed[start:], model=Model(), key=Key(choice.thread))
     # A graph's other channels mean whatever its author chose.
     request = {} if is_thread or not body.keys().isdisjoint(STATE_KEYS) else body
-    return Document(file, place, format, listed[:start], Saved(_in_request(turn, request, system), reports), body)
+    window = Settings(context_window=body.get("context_window")) if isinstance(format, ExportFormat) else Settings()
+    saved = Saved(_in_request(turn, request, system), reports, context_window=window.context_window)
+    return Document(file, place, format, listed[:start], saved, body)
 
 
 def _format_of(messages: list[Json], body: Json) -> JsonFormat:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,7 +27,12 @@ def open_saved(path: Path, choice: Choice, store: Path | None = None) -> Saved:
 
         with files.naming(path), opened(path) as threads:
             # Each run of a subgraph has a namespace of its own, and they would crowd out the threads.
-            return in_thread(threads[choice.among([each for each in threads if choice.agent or not each.agent])], store)
+            chosen = choice.among([each for each in threads if choice.agent or not each.agent])
+            nodes = [each.agent for each in threads if each.thread == chosen.thread and ":" not in (each.agent or ":")]
+            if nodes and not chosen.agent:
+                flags = " or ".join(str(Choice(agent=node)) for node in nodes)
+                logging.getLogger("elbowroom").warning("A subgraph has its own state. To see that, add %s.", flags)
+            return in_thread(threads[chosen], store)
     if store:
         raise ElbowroomError(f"--store goes with a SQLite file of LangGraph's checkpoints, and {path} is not one.")
     if path.is_dir():

@@ -77,10 +77,13 @@ def _threads(database: sqlite3.Connection) -> dict[Choice, "Thread"]:
     rows = database.execute(
         "SELECT thread_id, checkpoint_ns, max(checkpoint_id) FROM checkpoints GROUP BY 1, 2 ORDER BY 3 DESC"
     )
-    return {
-        Choice(thread=str(id), agent=str(namespace) if namespace else None): Thread(database, id, namespace, newest)
-        for id, namespace, newest in rows
-    }
+    threads: dict[Choice, Thread] = {}
+    for id, namespace, newest in rows:
+        # Each run of a subgraph has a namespace of its own. The node's name stands for its newest run.
+        run = str(namespace or "")
+        for agent in ("|".join(store.nodes(run)), run):
+            threads.setdefault(Choice(thread=str(id), agent=agent or None), Thread(database, id, namespace, newest))
+    return threads
 
 
 @dataclass
@@ -96,7 +99,9 @@ class Thread:
             return {"thread_id": self.id, "values": self._values()}
 
     def in_store(self, path: Path | None) -> dict[str, str]:
-        """What a trimmer keeps for it in the store at `path`, or else in this database."""
+        """What a trimmer or a node keeps for it in the store at `path`, or else in this database."""
+        if path and not path.is_file():  # SQLite would make one.
+            raise ElbowroomError(f"There is no file {path}. Give --store the file of the graph's SqliteStore.")
         with _explaining_errors(), _connected(path.resolve()) if path else nullcontext(self.database) as database:
             if _has_table(database, "store"):
                 return store.documents(database, Choice(thread=str(self.id), agent=self.namespace))

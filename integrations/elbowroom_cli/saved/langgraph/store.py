@@ -1,4 +1,4 @@
-"""Reads the state that a trimmer keeps in the file of a `SqliteStore`."""
+"""Reads the state that a trimmer or a node keeps in the file of a `SqliteStore`."""
 
 import json
 import sqlite3
@@ -9,10 +9,14 @@ from elbowroom_cli.saved.choice import Choice
 _ITEMS = {MEMORY: "memory.json", GAUGE: "gauge.json"}
 
 
+def nodes(namespace: str) -> tuple[str, ...]:
+    """The names of those that lead to a subgraph, without the ids of their runs."""
+    return tuple(step.partition(":")[0] for step in namespace.split("|") if step)
+
+
 def documents(database: sqlite3.Connection, thread: Choice) -> dict[str, str]:
     """Those of a thread, at the addresses that `elbowroom_langchain.graph_store` gives them."""
-    nodes = tuple(step.partition(":")[0] for step in (thread.agent or "").split("|") if step)
-    conversation, *scope = Key(thread.thread, nodes).path.split("/")
+    conversation, *scope = Key(thread.thread, nodes(thread.agent or "")).path.split("/")
     namespace, found = f"elbowroom.{conversation.replace('.', '~')}", {}
     for name, item in _ITEMS.items():
         address = [namespace, "/".join([*scope, item])]
