@@ -1,6 +1,9 @@
-"""Keeps every test away from the network and from the user's own configuration."""
+"""Keeps every test away from the network and from the user's own configuration, and `make test` short."""
 
+import math
 import os
+import zlib
+from collections import defaultdict
 
 import pytest
 
@@ -21,6 +24,22 @@ os.environ["ELBOWROOM_OFFLINE"] = "1"
 _VOCABULARIES = os.path.join(os.path.dirname(__file__), "..", "..", "shared", "tiktoken")
 if os.path.isdir(_VOCABULARIES):
     os.environ["TIKTOKEN_CACHE_DIR"] = os.path.abspath(_VOCABULARIES)
+
+_SAMPLE = 1 / 5
+_OF_AN_AGENT = {"provider", "entry_point"}
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` chooses.
+def pytest_collection_modifyitems(items):
+    """Of the variants of a test that drives a real agent, leave all but a fixed sample to `make test-exhaustive`."""
+    variants = defaultdict(list)
+    for item in items:
+        if _OF_AN_AGENT.intersection(item.fixturenames) and not item.get_closest_marker("exhaustive"):
+            variants[item.function].append(item)
+    for each in variants.values():
+        each.sort(key=lambda item: zlib.crc32(item.name.encode()))
+        for item in each[math.ceil(_SAMPLE * len(each)) :]:
+            item.add_marker("exhaustive")
 
 
 @pytest.fixture

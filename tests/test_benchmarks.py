@@ -53,6 +53,7 @@ def saved(path, run):
         ("recall", 2),
     ],
 )
+@pytest.mark.exhaustive
 def test_a_speed_section_prints_its_table(section, rows, capsys):
     speed.main([section, "--scale", "0.05" if section == "compaction" else "0.003"])
     assert len(table(capsys.readouterr().out)) == rows

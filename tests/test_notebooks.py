@@ -30,6 +30,7 @@ def text_of(notebook):
 
 
 @each_notebook
+@pytest.mark.exhaustive
 def test_it_runs(path, tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))  # No start-up files of the user's.
     notebook = nbformat.read(path, as_version=4)

@@ -21,6 +21,7 @@ def test_help_lists_the_commands(elbowroom):
         "demo",
         "chat",
         "context",
+        "replay",
         "compact",
     ]
 

@@ -31,6 +31,7 @@ def capped():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Others do not enforce a cap on memory.")
 @pytest.mark.parametrize(("opening", "piece", "times", "message"), FILES.values(), ids=FILES)
+@pytest.mark.exhaustive
 def test_a_gzip_file_is_refused_before_it_is_built(opening, piece, times, message):
     Path("small.gz").write_bytes(gzip.compress(opening + piece * times, compresslevel=4))
     command = [sys.executable, "-m", "elbowroom_cli", "context", "small.gz"]

@@ -222,7 +222,7 @@ for _ in range(MOST_JOBS):
     begun.acquire()
 if os.fork() == 0:
     crowd[0].say("Go on.")
-    crowd[0].say(prose(1_200))
+    crowd[0].say(prose(2_200))  # It would not fit, so the call waits for the summary.
     print([(report.summary_failure, report.summarized_ahead) for report in crowd[0].chat.compactions()], flush=True)
     os._exit(0)
 os.wait()

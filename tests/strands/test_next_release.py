@@ -61,6 +61,7 @@ def warnings_after(edit, folder, renamed_modules=()):
 
 
 @pytest.mark.parametrize("names", RELEASES.values(), ids=RELEASES)
+@pytest.mark.exhaustive
 def test_agents_outlive_a_rename(tmp_path, names):
     pattern = re.compile(rf"\b({'|'.join(names)})\b")
     warnings = warnings_after(lambda source: pattern.sub(r"\1_moved", source), tmp_path, names)
