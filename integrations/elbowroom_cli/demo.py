@@ -91,6 +91,7 @@ class _Demo:
         say(bill(reports))
         say(("In your agent:  ", "dim"), "Agent(model, plugins=[ElbowroomPlugin(auto_compact=True)])")
         say(("In a terminal:  ", "dim"), "elbowroom chat --model anthropic:claude-sonnet-5-6")
+        say(("On your data:   ", "dim"), "elbowroom replay sessions/ --html report.html")
 
     def _on_tool(self, event: AfterToolCallEvent) -> None:
         self._step = tool_label(event.tool_use)
