@@ -38,7 +38,7 @@ def run(provider, monkeypatch, tmp_path):
     def run(page):
         names = {"__name__": __name__}
         for example in examples(page):
-            if "deepagents" in example and sys.version_info < (3, 11):  # It cannot be installed there.
+            if re.search("deepagents|pydantic_ai", example) and sys.version_info < (3, 11):  # Neither installs there.
                 continue
             exec(compile(example, page.name, "exec"), names)
         return names
@@ -104,7 +104,7 @@ def test_every_loop_on_a_wrapped_client_outlives_its_window_and_can_recall(run, 
 
     provider.script, provider.window = script, 8000
     run(ROOT / "docs" / "sdks.md")
-    assert recalled == [True] * 4
+    assert recalled == [True] * (4 if sys.version_info >= (3, 11) else 3)
 
 
 def test_the_tiny_integration_outlives_its_window(run, provider):
