@@ -140,3 +140,14 @@ def test_wrong_settings_fail_at_construction(start, wrong):
         wrong = {"summarizer": 7}
     with pytest.raises(SettingsError):
         start(**wrong)
+
+
+def test_the_words_that_repair_a_request_are_not_counted_as_reminders(start, provider):
+    agent = start()
+    provider.script = worker(steps=1)
+    for _ in range(3):
+        agent.say(prose(300))
+    agent.chat.pin(agent.messages[2])
+    agent.chat.compact("rolling", keep=4)
+    agent.say("Go on.")
+    assert "Noted." in provider.requests[-1].text and "reminders" not in agent.chat.status().breakdown

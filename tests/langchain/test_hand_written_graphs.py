@@ -57,7 +57,8 @@ async def test_notes_and_summaries_outlast_a_restart(model, provider, caplog, ke
     assert len(summary_calls(provider)) == len(await site.worker()[1].acompactions()) == 1
     assert all(text in provider.requests[-1].text for text in (SUMMARY, "walrus", "Be brief."))
     provider.script = in_order(Reply(calls=[("elbowroom_recall", {"query": "Turn 1"})]))
-    result = await site.worker()[0].ainvoke({"messages": ["Look it up."]}, THREAD)
+    graph, question = site.worker()[0], {"messages": ["Look it up."]}
+    result = await graph.ainvoke(question, THREAD) if is_async else graph.invoke(question, THREAD)
     assert "Turn 1." in result["messages"][-2].text and ADVICE not in caplog.text
 
 

@@ -120,9 +120,9 @@ def too_large(measurement: Measurement[Any]) -> ContextTooLargeError:
 
 
 def _sizes(entry: Entry, measurement: Measurement[Any]) -> dict[str, int]:
-    for id, kind in ((view.DIGEST, "digest"), (retelling.STEP, "tool calls"), (view.REMINDER, "reminders")):
+    for id, name in ((view.DIGEST, "digest"), (retelling.STEP, "tool calls"), (view.REMINDER, "reminders")):
         if entry.index is None and entry.id.startswith(id):
-            return {kind: entry.tokens}
+            return {name: entry.tokens}
     sizes: Tally[str] = Tally()
     for part in walk(entry.message.parts):
         for kind, name in ((Media, "media"), (Thinking, "thinking"), (ToolCall, "tool calls")):

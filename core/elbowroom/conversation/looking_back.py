@@ -110,7 +110,7 @@ def _telling_openings(texts: Collection[str]) -> dict[str, str]:
 
 
 def _to_end_of_word(line: str, length: int) -> str:
-    return line[:length] + _REST_OF_WORD.findall(line[length:])[0]
+    return line[:length] + "".join(_REST_OF_WORD.findall(line[length:]))
 
 
 def _quotes(digest: str, words: str) -> bool:

@@ -7,6 +7,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,7 +39,7 @@ def replay(
     html: Path | None,
     as_json: bool,
 ) -> None:
-    settings = Settings(**settings.to_dict() | {"context_window": window}) if window else settings
+    settings = replace(settings, context_window=Settings(context_window=window).context_window) if window else settings
     options, screen, charts = options_for(settings, assignments), Screen(), list[page.Chart]()
     comparison = Comparison(options, summarizer is not None)
     if html and html.exists() and html.suffix.lower() not in (".html", ".htm") and html.is_file():

@@ -31,7 +31,8 @@ def options_for(base: Settings, assignments: Sequence[str]) -> list[Option]:
     """No management, the recommended settings, and then the user's `NAME=VALUE`s, all together."""
 
     def option(name: str, **keywords: Any) -> Option:
-        settings, usual = Settings(**base.to_dict() | {"auto_compact": True} | keywords), Settings().to_dict()
+        keywords = {"auto_compact": True} | keywords
+        settings, usual = Settings(**base.to_dict() | keywords), Settings().to_dict()
         return Option(name, {key: value for key, value in settings.to_dict().items() if value != usual[key]}, settings)
 
     options = [

@@ -127,7 +127,7 @@ def _place(where: looking_back.Whereabouts, opened: Opened) -> str:
     if where.compaction is None:
         return place
     report = opened.now.compaction.records[where.compaction - 1].report
-    return f"{place} ({wording.moment(report.time)}, {_CAUSES[report.trigger]})"
+    return f"{place} ({wording.moment(report.time)}, {_CAUSES.get(report.trigger, report.trigger)})"
 
 
 def read(id: str, page: int, opened: Opened) -> Answer:
