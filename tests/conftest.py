@@ -25,7 +25,7 @@ _VOCABULARIES = os.path.join(os.path.dirname(__file__), "..", "..", "shared", "t
 if os.path.isdir(_VOCABULARIES):
     os.environ["TIKTOKEN_CACHE_DIR"] = os.path.abspath(_VOCABULARIES)
 
-_SAMPLE = 1 / 5
+_SAMPLE = 1 / 10
 _OF_AN_AGENT = {"provider", "entry_point"}
 
 

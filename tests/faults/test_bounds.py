@@ -230,6 +230,7 @@ os.wait()
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.exhaustive
 def test_a_fork_waits_for_none_of_its_parents_summaries():
     child = subprocess.run([sys.executable, "-c", FORK], check=True, timeout=120, capture_output=True, text=True)
     assert child.stdout.strip() == "[(None, True)]", child.stderr

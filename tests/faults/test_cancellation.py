@@ -63,6 +63,7 @@ def at_each_wait(home, provider, tmp_path, prepare, action):
         yield agent, before
 
 
+@pytest.mark.exhaustive
 def test_a_turn_that_compacts_can_be_cancelled_at_each_wait(home, provider, tmp_path):
     compactions = set()
     for agent, before in at_each_wait(home, provider, tmp_path, fill, lambda agent: agent.asay(LAST_STRAW)):
@@ -77,6 +78,7 @@ def test_a_manual_compaction_can_be_cancelled_at_each_wait(home, provider, tmp_p
         assert_goes_on(agent, before)
 
 
+@pytest.mark.exhaustive
 def test_an_undo_can_be_cancelled_at_each_wait(home, provider, tmp_path):
     def compacted(agent):
         before = fill(agent)

@@ -27,6 +27,7 @@ def assert_kept(agent, text):
     assert agent.provider.refusals == []
 
 
+@pytest.mark.exhaustive
 def test_a_tool_result_of_50_megabytes(provider, monkeypatch):
     """Through one entry point and with no resume, since each fresh reading of it takes seconds."""
     log = "First line.\n" + "2026-01-05 12:00:01 INFO served /api/items in 12 ms\n" * 1_000_000 + "Error: walrus"

@@ -105,6 +105,7 @@ def as_declared(item):
     ("step", "version"),
     [*product([function_step, custom_step, computer_step], ["responses/v1", "v1"]), (computer_step, "v0")],
 )
+@pytest.mark.exhaustive
 def test_stubs_reminders_and_summary_requests_keep_pairs_and_types(server, step, version, name):
     model = server.model(name, output_version=version)
     history = history_of(server, model, step, 11)

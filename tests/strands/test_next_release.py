@@ -71,6 +71,7 @@ def test_agents_outlive_a_rename(tmp_path, names):
     assert all(private.TESTED_VERSIONS in warning for warning in warnings)
 
 
+@pytest.mark.exhaustive
 def test_middleware_in_a_phase_that_is_not_known_is_not_overlooked(tmp_path):
     def edit(source):
         return source.replace('"input"', '"inbound"') if "_PHASE_ORDER" in source else source

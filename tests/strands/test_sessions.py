@@ -43,6 +43,7 @@ def test_a_session_on_disk_resumes(provider, sessions):
     check_resumes(provider, sessions)
 
 
+@pytest.mark.exhaustive
 def test_an_s3_session_resumes(provider):
     with mock_aws():
         boto3.client("s3").create_bucket(Bucket="talks")
@@ -50,6 +51,7 @@ def test_an_s3_session_resumes(provider):
 
 
 @pytest.mark.parametrize("kind", ["file", "snapshot"])
+@pytest.mark.exhaustive
 def test_a_new_process_sends_what_the_old_one_would_have(provider, kind, tmp_path):
     agent = start("plugin", provider, storage=on_disk(kind, tmp_path), auto_compact=True, reminders=True)
     talk(agent, 24)

@@ -56,6 +56,7 @@ def test_a_long_message_keeps_its_opening_its_rules_and_its_id(talk):
     assert talk.chat.read(re.search(r"recall id (\w+)", digest)[1]).startswith(text[:500])
 
 
+@pytest.mark.exhaustive
 def test_standing_instructions_outlast_small_talk_and_logs_in_any_language(talk):
     chatter = [
         "Thanks, step {} looks good.",
@@ -73,6 +74,7 @@ def test_standing_instructions_outlast_small_talk_and_logs_in_any_language(talk)
     assert int(re.search(r'omitted="(\d+)"', digest)[1]) > 300
 
 
+@pytest.mark.exhaustive
 def test_it_stays_within_budget_through_hundreds_of_compactions():
     talk = Talk(window=2000, summarizer=lambda request: prose(400))
     for turn in range(320):

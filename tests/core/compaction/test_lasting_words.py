@@ -33,6 +33,7 @@ def chat(summarizer, statements):
     return talk.digest()
 
 
+@pytest.mark.exhaustive
 def test_what_was_pointed_to_outlasts_what_only_looks_like_a_rule():
     said = [*STATEMENTS[:-1], f"{prose(150)}. {STATEMENTS[-1]} {prose(150)}."]
     assert [each for each in STATEMENTS if each in chat(pointing_to(), said)] == []

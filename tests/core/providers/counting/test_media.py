@@ -168,6 +168,7 @@ def test_a_bare_screenshot_keeps_the_mark_that_it_had_as_text():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems do not enforce the cap on memory.")
+@pytest.mark.exhaustive
 def test_small_files_are_counted_under_a_cap_on_memory_and_time():
     program = [sys.executable, "-m", "tests.core.providers.counting.files"]
     done = subprocess.run(program, cwd=Path(__file__).parents[4], capture_output=True, text=True, check=False)
