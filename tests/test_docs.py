@@ -62,6 +62,7 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
+@pytest.mark.exhaustive
 def test_the_recipe_keeps_checkpoints_linear(run, provider):
     names = run(ROOT / "docs" / "langchain.md")
 

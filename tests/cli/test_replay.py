@@ -98,6 +98,7 @@ def test_settings_of_ones_own(report):
     assert found["--set"]["waits"] == 0 < found["--set"]["compactions"] <= found["auto_compact"]["waits"]
 
 
+@pytest.mark.exhaustive
 def test_what_is_gone_is_not_in_the_last_request_and_the_rest_is(elbowroom, report):
     saved("talk.json", conversation(150, 100))
     found = by_name(report("replay", "talk.json", "--window", "4k"))["auto_compact"]

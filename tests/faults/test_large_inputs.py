@@ -44,6 +44,7 @@ def test_a_tool_result_of_50_megabytes(provider, monkeypatch):
 
 @pytest.mark.parametrize("entry_point", ["plugin", "trimmer"])
 @pytest.mark.parametrize("filler", ODD)
+@pytest.mark.exhaustive
 def test_an_odd_message_of_a_million_characters(entry_point, provider, filler):
     agent = agents.start(entry_point, provider, "openai", summarizer=summarize, **SMALL)
     text = f"Look: {ODD[filler]} the walrus."

@@ -30,6 +30,7 @@ def take(walk, steps):
 
 
 @pytest.mark.parametrize("seed", sorted({*seeds("0-23"), *_RARE_CASES}))
+@pytest.mark.exhaustive
 def test_a_random_conversation_keeps_every_promise(seed, provider, tmp_path):
     take(Walk(seed, provider, tmp_path), steps=20)
 

@@ -74,6 +74,7 @@ def test_undo_restores_each_digest_and_the_first_few_do_not_start_from_the_begin
 
 
 @pytest.mark.parametrize(("number", "rebuilt"), [(13, 2), (10, 6), (2, COMPACTIONS)])
+@pytest.mark.exhaustive
 def test_an_edit_rebuilds_from_before_it_and_gets_the_digest_of_a_whole_replay(thread, built, number, rebuilt):
     memory = thread.memory
     thread.update({"messages": [HumanMessage("Look at narwhal.py.", id=f"Part {number}")]})

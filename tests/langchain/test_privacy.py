@@ -165,6 +165,7 @@ def test_a_digest_that_the_handle_built_from_unseen_messages_is_built_again(mode
 
 
 @either_order
+@pytest.mark.exhaustive
 def test_a_long_history_that_the_handle_has_read_is_read_again_for_a_call(model, provider, is_first):
     saver, settings = InMemorySaver(), {"auto_compact": True, "compaction_method": "rolling"}
     past = [(AIMessage, HumanMessage)[number % 2](prose(10, number)) for number in range(2400)]

@@ -59,6 +59,7 @@ def converse(turns, steps, version):
 
 @pytest.mark.parametrize("version", ["v0", "v1"])
 @pytest.mark.parametrize(("turns", "steps"), [(8, 3), (2, 20)], ids=["short programs", "longer than the window"])
+@pytest.mark.exhaustive
 def test_a_program_stays_whole_and_gets_only_its_results(turns, steps, version):
     bodies = converse(turns, steps, version)
     for body in bodies:

@@ -28,6 +28,7 @@ def distinct_messages(bodies):
         ("bedrock", "us.amazon.nova-pro-v1:0", validators.botocore_shapes),
     ],
 )
+@pytest.mark.exhaustive
 def test_requests_have_the_types_that_the_sdk_declares(entry_point, dialect, model_id, check):
     bodies = managed(entry_point, dialect, model_id)
     check(bodies[-1] | {"messages": distinct_messages(bodies)})

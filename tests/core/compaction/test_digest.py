@@ -214,6 +214,7 @@ def test_files_are_grouped_by_folder_with_what_changed_them(talk):
         [f"{prose(60)}. The dev server is on port 9090. {prose(30)}."],
     ],
 )
+@pytest.mark.exhaustive
 def test_a_rule_is_never_sent_without_what_corrected_it(talk, corrections):
     rule, said = "Always run the dev server on port 8080.", preferences.chat("tuning", 0)[0][:150]
     said[3], said[20:20] = rule, corrections
@@ -236,6 +237,7 @@ def test_a_rule_that_looks_like_a_log_line_is_a_rule(talk):
     assert all(rule in digest for rule in rules)
 
 
+@pytest.mark.exhaustive
 def test_what_a_user_says_of_themselves_outlasts_routine_talk():
     """The pasted filler is Python's own manual and source. With another version's, the goal of 80% must still hold."""
     most = preferences.STATEMENTS // (10 if sys.version_info[:2] == (3, 11) else 5)

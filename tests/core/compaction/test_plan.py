@@ -93,6 +93,7 @@ def test_rolling_sets_no_room_aside_for_a_summary():
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.exhaustive
 def test_any_cut_fits_keeps_the_task_and_parts_no_call_from_its_result(seed):
     chance, messages, state, compactions = random.Random(seed), [], None, 0
     while compactions < 3:

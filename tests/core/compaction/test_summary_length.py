@@ -62,6 +62,7 @@ def test_a_paragraph_that_runs_over_loses_whole_sentences():
     assert opening.startswith("Fact 0 ") and opening.endswith(".") and re.match(r"Fact \d+ ", ending)
 
 
+@pytest.mark.exhaustive
 def test_the_oldest_are_condensed_seldom_and_only_with_what_came_later():
     def summarize(request):
         requests.append(request)

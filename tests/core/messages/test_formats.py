@@ -166,6 +166,7 @@ ODD = st.recursive(
 
 @settings(deadline=None, max_examples=200)
 @given(st.lists(ODD, max_size=3), st.sampled_from([None, "claude-sonnet-4-5", "gpt-4o"]))
+@pytest.mark.exhaustive
 def test_odd_blocks_are_read_and_counted(content, model):
     message = read_message({"role": "user", "content": content})
     assert len(message.parts) <= len(content)

@@ -115,6 +115,7 @@ def test_the_text_of_a_long_pdf_is_judged_by_a_sample():
         ("content.xml", '<text:p text:style-name="P1">{}</text:p>'),
     ],
 )
+@pytest.mark.exhaustive
 def test_an_office_file_costs_its_text_and_not_its_photos(member, markup, lines):
     text = [prose(8, number) for number in range(lines)]
     members = {"media/photo.jpeg": random.Random(0).randbytes(500_000), "word/styles.xml": "style " * 999}
