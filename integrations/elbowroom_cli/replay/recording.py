@@ -51,8 +51,10 @@ class Recording:
         turn = replace(saved.turn, messages=messages, key=Key("replay"), has_digest=False)
         room = Room(Engine(settings, {}))
         now = run(room.measure(turn, SYNC))
-        by_name = run(room.measure(replace(turn, model=replace(turn.model, window=None)), SYNC)).window
-        setting = settings.context_window or (None if by_name.size == now.window.size else now.window.size)
+        setting = settings.context_window
+        if not setting and turn.model.window:  # It was saved, and an agent may not know it by the model's name.
+            by_name = run(room.measure(replace(turn, model=replace(turn.model, window=None)), SYNC)).window
+            setting = None if by_name.size == now.window.size else now.window.size
         plain = [turn.format.plain(message) for message in turn.messages]  # type: ignore[attr-defined]
         if not (steps := list(_steps(now.entries, plain))):
             raise ElbowroomError("It has no message for a model to answer.")
