@@ -72,6 +72,18 @@ def test_a_message_about_something_else_gets_none(start, provider, said):
     assert recalled(provider.requests[-1]) == []
 
 
+@pytest.mark.parametrize("auto_compact", [True, False])
+def test_a_nearly_full_window_is_compacted_to_make_room_for_them(start, provider, auto_compact):
+    settings = {"auto_compact": auto_compact, "auto_compact_threshold": 0.99, "reminders": False}
+    agent = compacted(start, provider, context_window=5_000, **settings)
+    while (left := 5_000 - agent.chat.status().used) > 150:
+        agent.say(prose(left // 3, left))
+    assert len(agent.chat.compactions()) == 1
+    agent.say(QUESTION)
+    assert len(recalled(provider.requests[-1])) == len(agent.seen(ExcerptsRecalled)) == auto_compact
+    assert len(agent.chat.compactions()) == 1 + auto_compact and provider.refusals == []
+
+
 def test_it_is_off_by_default(start, provider):
     compacted(start, provider, auto_recall=False).say(QUESTION)
     assert "Quorvane" not in provider.requests[-1].text

@@ -17,12 +17,12 @@ from elbowroom.signals import reminders
 
 
 async def compact_if_due(
-    engine: Engine, host: Host[N], measurement: Measurement[N], had_notice: bool, attempts: int = 3
+    engine: Engine, host: Host[N], measurement: Measurement[N], had_notice: bool, needs_room: bool, attempts: int = 3
 ) -> tuple[Measurement[N], bool]:
     """The conversation as it is to be sent, and whether it was compacted. Raises if nothing can fit."""
     compactor, ahead = Compactor(engine, host), Ahead(engine, host)
     measurement = await ahead.refresh(measurement)
-    if (due := triggers.due(measurement)) is None:
+    if (due := triggers.due(measurement, needs_room)) is None:
         if triggers.is_near(measurement) and not ahead.ready:
             await ahead.start(measurement)
         return measurement, False
@@ -62,7 +62,7 @@ async def compact_if_due(
         return _stuck(measurement), False
     if attempts > 1:
         fresh = (await engine.measure(host)).with_usage(measurement.usage).with_remedies(measurement.remedies)
-        return await compact_if_due(engine, host, fresh, had_notice, attempts - 1)
+        return await compact_if_due(engine, host, fresh, had_notice, needs_room, attempts - 1)
     if measurement.cannot_fit:
         raise ElbowroomError("The conversation kept changing while it was being compacted. Send the turn again.")
     return measurement, False

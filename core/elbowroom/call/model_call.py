@@ -238,20 +238,28 @@ class Call(Generic[N]):
         await self._save_news(measurement)
         if not measurement.data.watch_only_reason:
             self._latest = await self._compact_if_due(measurement, had_notice)
-            measurement = reminders.reminded(await self._recall_unasked(self._latest))
+            was_tried = self._latest.usage.is_stuck or self._latest.compaction.records != measurement.compaction.records
+            measurement = reminders.reminded(await self._recall_unasked(self._latest, may_compact=not was_tried))
             showing.note_prepared(measurement)
             await self._save_news(measurement)
         return measurement
 
-    async def _recall_unasked(self, measurement: Measurement[N]) -> Measurement[N]:
+    async def _recall_unasked(self, measurement: Measurement[N], may_compact: bool) -> Measurement[N]:
         try:
-            measurement, ids = await unasked.with_excerpts(self._host, measurement)
+            after, ids = await unasked.with_excerpts(self._host, measurement)
         except Exception:
             self._engine.say_once("auto_recall could not search, and the call goes on without it.", with_error=True)
             return measurement
-        if ids:
-            await self._engine.emit(self._host, measurement, ExcerptsRecalled, ids=tuple(ids))
-        return measurement
+        if not ids:
+            return measurement
+        if not after.may_be_over:
+            await self._engine.emit(self._host, after, ExcerptsRecalled, ids=tuple(ids))
+            return after
+        if not may_compact:
+            return measurement
+        # A compaction changes what has left the window, so the search is made again.
+        self._latest = await self._compact_if_due(measurement, had_notice=True, needs_room=True)
+        return await self._recall_unasked(self._latest, may_compact=False)
 
     def _introduce(self, measurement: Measurement[N]) -> None:
         if measurement.data.can_add_tools and not measurement.data.watch_only_reason:
@@ -262,9 +270,11 @@ class Call(Generic[N]):
                 f"assumes {window.size:,} tokens until the provider says otherwise. Set context_window to its size."
             )
 
-    async def _compact_if_due(self, before: Measurement[N], had_notice: bool) -> Measurement[N]:
+    async def _compact_if_due(
+        self, before: Measurement[N], had_notice: bool, needs_room: bool = False
+    ) -> Measurement[N]:
         try:
-            after, has_compacted = await compact_if_due(self._engine, self._host, before, had_notice)
+            after, has_compacted = await compact_if_due(self._engine, self._host, before, had_notice, needs_room)
         except ContextTooLargeError as error:
             is_believed = any(belief.is_in_force for belief in before.beliefs.values())
             if not is_believed or (before.was_refused and self._has_doubted_refusal):

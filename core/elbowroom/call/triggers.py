@@ -28,14 +28,15 @@ class Due:
     focus: str | None = None
 
 
-def due(measurement: Measurement[Any]) -> Due | None:
+def due(measurement: Measurement[Any], needs_room: bool = False) -> Due | None:
+    """`needs_room` says that something is waiting to be added to the request, and does not fit."""
     settings, window, request = measurement.settings, measurement.window, compact_requests.pending(measurement)
     if measurement.is_over or request:
         trigger: Trigger = "overflow" if measurement.is_over else "model"
         return Due(trigger, is_urgent=True, can_wait=False, focus=request.focus if request else None)
     if not settings.auto_compact:
         return None
-    if measurement.may_be_over:
+    if measurement.may_be_over or needs_room:
         # To spare a wait, the doubt in the count may eat into the reply's room, but no further.
         fits = measurement.used <= min(window.room, window.limit - measurement.margin)
         return Due("threshold", is_urgent=True, can_wait=fits)

@@ -41,7 +41,7 @@ _COVERAGE, _COVERAGE_IF_NAMED = 0.7, 0.4
 
 
 async def with_excerpts(host: Host[N], measurement: Measurement[N]) -> tuple[Measurement[N], list[str]]:
-    """The conversation with what its newest message calls for, and the recall ids of that."""
+    """The conversation with what its newest message calls for, whether or not that fits, and its recall ids."""
     usage, newest = measurement.usage, measurement.entries[-1]
     if not _is_due(measurement, newest):
         return measurement, []
@@ -53,8 +53,6 @@ async def with_excerpts(host: Host[N], measurement: Measurement[N]) -> tuple[Mea
         return measurement, []
     recalled = Recalled(newest.id, _written(chosen), newest.mark, measurement.compaction.digest.seal)
     after = measurement.with_usage(replace(usage, recalled=(*usage.recalled, recalled)))
-    if after.used + after.margin > after.window.room and not after.window.is_guess:
-        return measurement, []
     return after, [finding.hit.id for finding in chosen]
 
 
