@@ -1,6 +1,7 @@
 """With `auto_recall`, excerpts follow a message that is clearly about something which has left the window."""
 
 import re
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -72,16 +73,46 @@ def test_a_message_about_something_else_gets_none(start, provider, said):
     assert recalled(provider.requests[-1]) == []
 
 
-@pytest.mark.parametrize("auto_compact", [True, False])
-def test_a_nearly_full_window_is_compacted_to_make_room_for_them(start, provider, auto_compact):
-    settings = {"auto_compact": auto_compact, "auto_compact_threshold": 0.99, "reminders": False}
-    agent = compacted(start, provider, context_window=5_000, **settings)
-    while (left := 5_000 - agent.chat.status().used) > 150:
+def fill(agent, tokens):
+    while (left := tokens - agent.chat.status().used) > 150:
         agent.say(prose(left // 3, left))
     assert len(agent.chat.compactions()) == 1
+
+
+def nearly_full(start, provider, **settings):
+    """It has room for the question, but not for its excerpts."""
+    agent = compacted(start, provider, context_window=5_000, auto_compact_threshold=0.99, **settings)
+    fill(agent, 5_000)
+    return agent
+
+
+@pytest.mark.parametrize("auto_compact", [True, False])
+def test_a_nearly_full_window_is_compacted_to_make_room_for_them(start, provider, auto_compact):
+    agent = nearly_full(start, provider, auto_compact=auto_compact)
     agent.say(QUESTION)
     assert len(recalled(provider.requests[-1])) == len(agent.seen(ExcerptsRecalled)) == auto_compact
     assert len(agent.chat.compactions()) == 1 + auto_compact and provider.refusals == []
+
+
+def test_room_is_made_on_the_next_call_if_the_compaction_was_put_off(provider):
+    verdicts = [True, False, True]
+    start = partial(agents.start, "middleware", provider)
+    text = f"{ANSWER} The gibbon pavilion was roofed by Tessaly."
+    agent = nearly_full(start, provider, text=text, auto_compact=True, before_compaction=lambda _: verdicts.pop(0))
+    for question, expected in [(QUESTION, 0), ("Who roofed the gibbon pavilion?", 1)]:
+        agent.say(question)
+        assert len(recalled(provider.requests[-1])) == expected
+    assert verdicts == []
+
+
+def test_they_come_beside_the_notice_of_a_compaction(start, provider):
+    settings = {"auto_compact": True, "auto_compact_threshold": 0.8, "reminders": True}
+    agent = compacted(start, provider, context_window=5_000, **settings)
+    fill(agent, 4_000)
+    agent.say(f"{QUESTION}\n\n" + "Thank you. " * 60)
+    assert len(agent.chat.compactions()) == 1 and len(recalled(provider.requests[-1])) == 1
+    agent.say("Good.")
+    assert len(agent.chat.compactions()) == 2
 
 
 def test_it_is_off_by_default(start, provider):

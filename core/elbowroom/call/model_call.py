@@ -237,29 +237,29 @@ class Call(Generic[N]):
         # Before anything can fail, so that no warning is given twice.
         await self._save_news(measurement)
         if not measurement.data.watch_only_reason:
-            self._latest = await self._compact_if_due(measurement, had_notice)
-            was_tried = self._latest.usage.is_stuck or self._latest.compaction.records != measurement.compaction.records
-            measurement = reminders.reminded(await self._recall_unasked(self._latest, may_compact=not was_tried))
+            measurement = reminders.reminded(await self._compact_and_recall(measurement, had_notice))
             showing.note_prepared(measurement)
             await self._save_news(measurement)
         return measurement
 
-    async def _recall_unasked(self, measurement: Measurement[N], may_compact: bool) -> Measurement[N]:
+    async def _compact_and_recall(self, before: Measurement[N], had_notice: bool) -> Measurement[N]:
+        """The search comes first, since what it finds may need room, beside the notice of a compaction."""
+        excerpts = await self._find_excerpts(before)
+        needs_room = excerpts is not None and excerpts.added_to(reminders.noticed(before) or before).may_be_over
+        self._latest = after = await self._compact_if_due(before, had_notice, needs_room)
+        if after.compaction is not before.compaction:  # More may have left the window.
+            excerpts = await self._find_excerpts(after)
+        if excerpts is None or (with_excerpts := excerpts.added_to(after)).may_be_over:
+            return after
+        await self._engine.emit(self._host, with_excerpts, ExcerptsRecalled, ids=excerpts.ids)
+        return with_excerpts
+
+    async def _find_excerpts(self, measurement: Measurement[N]) -> unasked.Excerpts | None:
         try:
-            after, ids = await unasked.with_excerpts(self._host, measurement)
+            return await unasked.find_excerpts(self._host, measurement)
         except Exception:
             self._engine.say_once("auto_recall could not search, and the call goes on without it.", with_error=True)
-            return measurement
-        if not ids:
-            return measurement
-        if not after.may_be_over:
-            await self._engine.emit(self._host, after, ExcerptsRecalled, ids=tuple(ids))
-            return after
-        if not may_compact:
-            return measurement
-        # A compaction changes what has left the window, so the search is made again.
-        self._latest = await self._compact_if_due(measurement, had_notice=True, needs_room=True)
-        return await self._recall_unasked(self._latest, may_compact=False)
+            return None
 
     def _introduce(self, measurement: Measurement[N]) -> None:
         if measurement.data.can_add_tools and not measurement.data.watch_only_reason:
@@ -270,9 +270,7 @@ class Call(Generic[N]):
                 f"assumes {window.size:,} tokens until the provider says otherwise. Set context_window to its size."
             )
 
-    async def _compact_if_due(
-        self, before: Measurement[N], had_notice: bool, needs_room: bool = False
-    ) -> Measurement[N]:
+    async def _compact_if_due(self, before: Measurement[N], had_notice: bool, needs_room: bool) -> Measurement[N]:
         try:
             after, has_compacted = await compact_if_due(self._engine, self._host, before, had_notice, needs_room)
         except ContextTooLargeError as error:
@@ -281,7 +279,7 @@ class Call(Generic[N]):
                 await self._give_up(before, error)
             # A belief that leaves no room would end the conversation if it were wrong, so the provider decides.
             self._has_doubted_refusal |= before.was_refused
-            return await self._compact_if_due(believing.on_trial(before), had_notice)
+            return await self._compact_if_due(believing.on_trial(before), had_notice, needs_room=False)
         if has_compacted:
             self._stored = after.state
             if attachments.count_new(after) < attachments.count_new(before):

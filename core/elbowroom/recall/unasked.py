@@ -6,7 +6,7 @@ tokens on every later call, so a doubtful case gets none.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from elbowroom.compaction.digest import credentials, cues, speakers
@@ -40,20 +40,30 @@ _COVERAGE, _COVERAGE_IF_NAMED = 0.7, 0.4
 """How much of a sentence's words, by their rarity, an excerpt must hold. Less will do beside an identifier."""
 
 
-async def with_excerpts(host: Host[N], measurement: Measurement[N]) -> tuple[Measurement[N], list[str]]:
-    """The conversation with what its newest message calls for, whether or not that fits, and its recall ids."""
-    usage, newest = measurement.usage, measurement.entries[-1]
+@dataclass(frozen=True, slots=True)
+class Excerpts:
+    recalled: Recalled
+    ids: tuple[str, ...]
+    """Those by which their sources can be read."""
+
+    def added_to(self, measurement: Measurement[N]) -> Measurement[N]:
+        usage = measurement.usage
+        return measurement.with_usage(replace(usage, recalled=(*usage.recalled, self.recalled)))
+
+
+async def find_excerpts(host: Host[N], measurement: Measurement[N]) -> Excerpts | None:
+    """What the newest message calls for, whether or not the request has room for it."""
+    newest = measurement.entries[-1]
     if not _is_due(measurement, newest):
-        return measurement, []
+        return None
     recall, found = Recall(host, measurement, for_model=True), []
     for sentence in _sentences(newest):
         found += [(finding, cues.asks(sentence)) for finding in await recall.search(sentence, _EXCERPTS)]
     chosen = await host.mode.work(_chosen, measurement, found)
     if not chosen:
-        return measurement, []
+        return None
     recalled = Recalled(newest.id, _written(chosen), newest.mark, measurement.compaction.digest.seal)
-    after = measurement.with_usage(replace(usage, recalled=(*usage.recalled, recalled)))
-    return after, [finding.hit.id for finding in chosen]
+    return Excerpts(recalled, tuple(finding.hit.id for finding in chosen))
 
 
 def still_true(measurement: Measurement[N]) -> Measurement[N]:
@@ -91,7 +101,7 @@ def _chosen(measurement: Measurement[Any], found: Sequence[tuple[Finding, bool]]
     most = min(max(int(_SHARE * measurement.window.size), _LEAST_TOKENS), _MOST_TOKENS)
     spent = "\n".join(each.text for each in measurement.usage.recalled)
     budget = min(most, _BETWEEN_COMPACTIONS * most - count(spent))
-    shown = (entry for entry in measurement.view[:-1] if entry.index is not None)
+    shown = (entry for entry in measurement.view if entry.index not in (None, measurement.entries[-1].index))
     window = fold("\n".join(transcript.spell(entry.message) for entry in shown))
     secrets, chosen = Credentials(digest.credentials), list[Finding]()
     for finding, is_asked in sorted(found, key=lambda each: each[0].match.coverage, reverse=True):
