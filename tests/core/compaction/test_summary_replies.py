@@ -107,6 +107,12 @@ def test_the_words_around_a_copy_stay_apart():
     assert read(f"{GOOD} Before {echo} afterwards.") == f"{GOOD} Before afterwards."
 
 
+def test_a_copy_goes_whole_though_it_names_another_length():
+    length = "Use at most {} words, and reply with the summary alone."
+    asked = f"{SUMMARY_PROMPT}\nMerge them.\n{length.format(115)}"
+    assert summary_in(f"{GOOD}\n\n{SUMMARY_PROMPT.splitlines()[-1]}\n{length.format(74)}", asked, ()) == GOOD
+
+
 def test_a_fact_that_the_users_prompt_states_is_no_echo():
     rule = "refunds over 500 euros need approval from the finance team lead"
     assert summary_in(text := f"- All {rule}, so R-7 waits.", f"Summarize. Note that {rule}.", ()) == text

@@ -129,18 +129,24 @@ def without_empty_headings(summary: str) -> str:
 def _without_echoes(text: str, instructions: str) -> str:
     """The text without each run of words that it has in common with the instructions, and the marks around that."""
     echo = _ECHO if SUMMARY_PROMPT in instructions else _ECHO_OF_USERS_PROMPT
-    asked = [word.casefold() for word in _WORD.findall(instructions)]
+    asked = [_as_compared(word) for word in _WORD.findall(instructions)]
     runs = {tuple(asked[start : start + echo]) for start in range(len(asked) - echo + 1)}
     found = list(_WORD.finditer(text))
-    words, pieces, reached = [word[0].casefold() for word in found], [], 0
+    words, pieces, reached = [_as_compared(word[0]) for word in found], [], 0
     for start in range(len(words)):
         if tuple(words[start : start + echo]) in runs:
             pieces.append(text[reached : found[start].start()].rstrip("-*# "))
             reached = found[start + echo - 1].end()
     if not pieces:
         return text
-    before = "".join(f"{piece} " if piece[-1:].isalnum() else piece for piece in pieces)
-    return re.sub(r"\n{3,}", "\n\n", before + text[reached:].lstrip(".,:;* ")).strip()
+    pieces[1:] = [piece.lstrip(".,:;* ") for piece in (*pieces[1:], text[reached:])]
+    joined = "".join(f"{piece} " if piece[-1:].isalnum() else piece for piece in pieces)
+    return re.sub(r"\n{3,}", "\n\n", joined).strip()
+
+
+def _as_compared(word: str) -> str:
+    """All numbers are alike, since the length that is asked for differs from one request to the next."""
+    return "0" if word.isdigit() else word.casefold()
 
 
 def _speaks_to_user(lines: list[str]) -> bool:
