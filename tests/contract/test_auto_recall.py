@@ -115,6 +115,11 @@ def test_they_come_beside_the_notice_of_a_compaction(start, provider):
     assert len(agent.chat.compactions()) == 2
 
 
+def test_it_needs_no_recall_tool(start, provider):
+    compacted(start, provider, recall_tool=False).say(QUESTION)
+    assert ANSWER in recalled(provider.requests[-1])[0] and "elbowroom_recall " not in provider.requests[-1].text
+
+
 def test_it_is_off_by_default(start, provider):
     compacted(start, provider, auto_recall=False).say(QUESTION)
     assert "Quorvane" not in provider.requests[-1].text
