@@ -135,7 +135,7 @@ def still_held(service, when):
 async def test_on_strands_a_conversation_goes_with_its_agent():
     service = await run_crowd(StrandsService)
     if still_held(service, "Just ended"):
-        await asyncio.sleep(2)  # On a busy machine, the last one or two take a moment to be let go.
+        await asyncio.sleep(2)  # On a busy machine, the last few take a moment to be let go.
     assert still_held(service, "Ended") == 0
 
 
